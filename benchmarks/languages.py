@@ -1,0 +1,42 @@
+"""The same command on Indonesian, Korean, Odia and Quechua, with the language left to be detected.
+
+python benchmarks/languages.py DATA OUT
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from running import lalia, measure, report
+
+from lalia import read
+from lalia.data.split import hold_out
+
+FILES = {
+    "id": "xpersona/Id_persona_split_valid_human_annotated.json.xz",
+    "ko": "xpersona/Ko_persona_split_valid_human_annotated.json.xz",
+    "or": "stories/or.dialogues.jsonl.xz",
+    "qu": "stories/qu.dialogues.jsonl.xz",
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("data", type=Path)
+parser.add_argument("out", type=Path, help="a new folder")
+parser.add_argument("--minutes", default=3)
+parser.add_argument("--languages", nargs="+", default=list(FILES))
+options = parser.parse_args()
+options.out.mkdir(parents=True, exist_ok=True)
+
+for code in options.languages:
+    train, test = hold_out(read(options.data / FILES[code]), seed=1)
+    parts = {"train": train, "test": test, "asked": [dialogue.before(3) for dialogue in test[:6]]}
+    paths = {name: options.out / f"{code}.{name}.jsonl" for name in parts}
+    for name, dialogues in parts.items():
+        paths[name].write_text("".join(json.dumps(dialogue.to_json()) + "\n" for dialogue in dialogues))
+    bot = options.out / code
+    report(
+        f"{code}, {len(train)} dialogues", lalia("build", paths["train"], "--minutes", options.minutes, "--out", bot)
+    )
+    measure(bot, paths["test"], "bits_per_char,lost_share,r@1,right_language,distinct_replies", "--sample", 100)
+    for history, line in zip(parts["asked"], lalia("reply", bot, paths["asked"]).output.splitlines(), strict=True):
+        print(f"  {history.turns[-1]}\n    -> {json.loads(line)['reply']}", flush=True)

@@ -1,0 +1,48 @@
+"""Lalia builds chatbots for languages and domains with little data.
+
+The names below are imported on first use, so that the command line starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lalia.api import Chat, Ranking, Reply, build, chat, eval, load, rank, reply
+    from lalia.bot.bot import Bot
+    from lalia.data import SAMPLE, read
+    from lalia.dialogue import Dialogue, Message
+    from lalia.errors import LaliaError
+
+__version__ = "0.1.0"
+__all__ = [
+    "SAMPLE",
+    "Bot",
+    "Chat",
+    "Dialogue",
+    "LaliaError",
+    "Message",
+    "Ranking",
+    "Reply",
+    "build",
+    "chat",
+    "eval",
+    "load",
+    "rank",
+    "read",
+    "reply",
+]
+
+_HOMES = {
+    "Bot": "bot.bot",
+    "SAMPLE": "data",
+    "read": "data",
+    "Dialogue": "dialogue",
+    "Message": "dialogue",
+    "LaliaError": "errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'lalia' has no attribute {name!r}")
+    return getattr(import_module(f"lalia.{_HOMES.get(name, 'api')}"), name)

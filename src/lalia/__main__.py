@@ -1,0 +1,3 @@
+from lalia.cli.main import main
+
+main()

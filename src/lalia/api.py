@@ -1,0 +1,172 @@
+"""One function for each command. Each checks its input first, and only then imports torch."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lalia.bot.manifest import Manifest
+from lalia.bot.settings import MODES, Decoding
+from lalia.building.budget import Budget
+from lalia.console import in_batches, note
+from lalia.data import Data, read
+from lalia.data.cases import cases
+from lalia.dialogue import Dialogue, Message
+from lalia.errors import LaliaError, require_choice
+
+if TYPE_CHECKING:
+    from lalia.bot.bot import Bot
+    from lalia.evaluation.evaluate import Evaluation
+
+Folder = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Reply:
+    id: str | int
+    reply: str
+    sources: list[dict[str, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    id: str | int
+    scores: list[float]
+
+
+class Chat:
+    """One conversation with a bot."""
+
+    def __init__(self, bot: Bot, mode: str, decoding: Decoding) -> None:
+        self.bot, self._mode, self._decoding = bot, mode, decoding
+        self.dialogue = Dialogue(())
+
+    def say(self, text: str) -> str:
+        """Send a message, and get the reply."""
+        message = Message(text)
+        if not message.content:
+            raise LaliaError("The message is empty. Say something for the bot to answer.")
+        asked = self.dialogue.then(message)
+        (answer,) = self.bot.reply([asked], self._mode, self._decoding)
+        self.dialogue = asked.then(Message(answer, "assistant"))
+        return answer
+
+    def reset(self) -> None:
+        self.dialogue = Dialogue(())
+
+
+def build(
+    data: Data,
+    out: Folder,
+    *,
+    lang: str | None = None,
+    valid: Data | None = None,
+    base: Folder | None = None,
+    encoder: Folder | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    rate: float | None = None,
+    vocabulary: str = "auto",
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Bot:
+    """Build a bot from dialogues, in the folder `out`. The same call resumes one that was interrupted."""
+    budget = Budget(None)
+    from lalia.building.job import Job, Settings
+    from lalia.building.workspace import Workspace
+
+    names = [None if name is None else os.fspath(name) for name in (base, encoder)]
+    settings = Settings(lang, names[0], names[1], minutes, steps, rate, vocabulary, seed)
+    budget.seconds = settings.seconds
+    workspace = Workspace(Path(out), overwrite)
+    job = Job.prepare(data, valid, settings)
+    with workspace.claimed(job.identity):
+        note(f"{len(job.train):,} training and {len(job.valid):,} validation dialogues in {job.language.name}.")
+        from lalia.building.build import build as run
+
+        return run(job, workspace, budget)
+
+
+def load(bot: Bot | Folder) -> Bot:
+    """Open a bot's folder. Pass the result to the other functions, so that it is opened only once."""
+    if not isinstance(bot, str | os.PathLike):
+        return bot
+    Manifest.load(Path(bot))
+    from lalia.bot.bot import Bot
+
+    return Bot.load(bot)
+
+
+def chat(bot: Bot | Folder, *, mode: str = "auto", **decoding: Any) -> Chat:
+    """Start a conversation. The other keywords are the fields of `Decoding`."""
+    require_choice("mode", mode, MODES)
+    Decoding(**decoding)
+    opened = load(bot)
+    return Chat(opened, mode, replace(opened.manifest.decoding, **decoding))
+
+
+def reply(bot: Bot | Folder, data: Data, *, mode: str = "auto", **decoding: Any) -> list[Reply]:
+    """Answer each dialogue's last message. The other keywords are the fields of `Decoding`."""
+    require_choice("mode", mode, MODES)
+    Decoding(**decoding)
+    dialogues = _with_history(read(data))
+    opened = load(bot)
+    settings = replace(opened.manifest.decoding, **decoding)
+    texts = in_batches("Replying", dialogues, lambda part: opened.reply(part, mode, settings))
+    return [Reply(dialogue.id, text) for dialogue, text in zip(dialogues, texts, strict=True)]
+
+
+def rank(bot: Bot | Folder, data: Data) -> list[Ranking]:
+    """Score each dialogue's `candidates`. Higher is better."""
+    dialogues = _with_history(read(data))
+    for dialogue in dialogues:
+        if not dialogue.candidates:
+            raise LaliaError(f'{dialogue.place}: nothing to rank. Add "candidates", a list of possible replies.')
+    scores = in_batches("Ranking", dialogues, load(bot).rank)
+    return [Ranking(dialogue.id, own) for dialogue, own in zip(dialogues, scores, strict=True)]
+
+
+def eval(
+    bot: Bot | Folder,
+    data: Data,
+    *,
+    metrics: str | Sequence[str] | None = None,
+    mode: str = "auto",
+    sample: int | None = 300,
+    seed: int = 0,
+) -> Evaluation:
+    """Measure a bot. Metrics that need written replies or drawn candidates use `sample` cases; 0 or None, all."""
+    from lalia.evaluation.metrics import METRICS
+
+    given = metrics.split(",") if isinstance(metrics, str) else metrics or ()
+    names = [name.strip().lower() for name in given if name.strip()] or list(METRICS)
+    for name in names:
+        require_choice("metric", name, list(METRICS))
+    require_choice("mode", mode, MODES)
+    if (sample or 0) < 0:
+        raise LaliaError(f"--sample is {sample}. Give a number of cases, or 0 for all.")
+    dialogues = read(data)
+    _with_history([dialogue for dialogue in dialogues if dialogue.answer is not None])
+    found = cases(dialogues)
+    if not found:
+        place = dialogues[0].place if dialogues else "The data"
+        raise LaliaError(
+            f"{place}: no reply to measure against, here or later. Give dialogues of two or more messages."
+        )
+    opened = load(bot)
+    from lalia.evaluation.evaluate import evaluate
+
+    result = evaluate(opened, found, names, mode, sample or None, seed)
+    if missing := [name for name in names if name not in result.metrics]:
+        note(f"No {', '.join(missing)}: there are no candidates, and no other dialogue to draw wrong replies from.")
+    return result
+
+
+def _with_history(dialogues: list[Dialogue]) -> list[Dialogue]:
+    for dialogue in dialogues:
+        if not dialogue.turns:
+            raise LaliaError(f'{dialogue.place}: there is no message to answer. Add one to "messages".')
+    return dialogues

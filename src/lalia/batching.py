@@ -1,0 +1,29 @@
+"""Grouping rows of similar length, so that little of a batch is padding."""
+
+import random
+from collections.abc import Iterator, Sequence
+
+_JITTER = 0.03
+
+
+def by_length(lengths: Sequence[int], tokens: int, rng: random.Random | None = None) -> list[list[int]]:
+    """Indexes in batches of at most `tokens`, padding included. A longer row is a batch of its own.
+
+    With `rng`, the batches are in random order and their members vary from call to call.
+    """
+    keys = [length * (1 + _JITTER * rng.random()) for length in lengths] if rng else lengths
+    batches: list[list[int]] = []
+    longest = 0
+    for index in sorted(range(len(lengths)), key=keys.__getitem__):
+        longest = max(longest, lengths[index])
+        if not batches or (len(batches[-1]) + 1) * longest > tokens:
+            batches.append([])
+            longest = lengths[index]
+        batches[-1].append(index)
+    if rng:
+        rng.shuffle(batches)
+    return batches
+
+
+def chunks(count: int, size: int) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, count, size))

@@ -1,0 +1,1 @@
+"""A built bot: its folder, and how it generates, retrieves, scores and chooses replies."""

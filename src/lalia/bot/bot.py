@@ -1,0 +1,101 @@
+"""A bot, opened from its folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+
+from lalia.bot.choosing import Candidate, Said, choose
+from lalia.bot.generator import Generator
+from lalia.bot.index import ReplyIndex
+from lalia.bot.manifest import Manifest
+from lalia.bot.matcher import Matcher
+from lalia.bot.scorer import Scorer
+from lalia.bot.settings import MODES, Decoding
+from lalia.dialogue import Dialogue
+from lalia.errors import LaliaError, require_choice
+from lalia.models.causal import CausalModel
+from lalia.models.towers import TURNS
+
+RETRIEVED = 6
+_SEARCHED = 60
+
+
+class Bot:
+    def __init__(self, folder: Path, manifest: Manifest, model: CausalModel, matcher: Matcher, index: ReplyIndex):
+        self.folder, self.manifest, self.matcher, self.index = folder, manifest, matcher, index
+        self.generator = Generator(model, manifest.tokens_a_word)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Bot:
+        """It needs neither the network nor its base models."""
+        path = Path(folder)
+        try:
+            manifest = Manifest.load(path)
+            for part in ("generator", "scorer/encoder"):
+                (path / part / "config.json").stat()  # Or transformers takes the path for a name on the Hub.
+            model, matcher = CausalModel.load(path / "generator"), Matcher.load(path / "scorer")
+            return cls(path, manifest, model, matcher, ReplyIndex.load(path / "replies"))
+        except (OSError, ValueError, KeyError, SafetensorError) as error:
+            cause = " ".join(str(error).split())[:200]
+            raise LaliaError(f"The bot in {path} is damaged ({cause}). Copy the whole folder again.") from error
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.matcher, self.generator, self.manifest.neutral_turn)
+
+    def rank(self, dialogues: Sequence[Dialogue]) -> list[list[float]]:
+        """A score for each of each dialogue's candidates. Higher is better."""
+        return [signals.scores(self.manifest.weights).tolist() for signals in self.scorer.signals(dialogues)]
+
+    def reply(self, dialogues: Sequence[Dialogue], mode: str = "auto", decoding: Decoding | None = None) -> list[str]:
+        """Answer each dialogue's last message."""
+        return [choose(pool, self.manifest.policy).text for pool in self.candidates(dialogues, mode, decoding)]
+
+    def candidates(
+        self, dialogues: Sequence[Dialogue], mode: str = "auto", decoding: Decoding | None = None
+    ) -> list[list[Candidate]]:
+        """All the replies that the bot weighs for each dialogue, scored."""
+        require_choice("mode", mode, MODES)
+        pools: list[list[Candidate]] = [[] for _ in dialogues] if mode == "generate" else self._retrieved(dialogues)
+        if mode != "retrieve":
+            for pool, generated in zip(pools, self._generated(dialogues, decoding), strict=True):
+                pool += generated
+        if all(len(pool) == 1 for pool in pools):
+            return pools
+        asked = [replace(d, candidates=tuple(c.text for c in pool)) for d, pool in zip(dialogues, pools, strict=True)]
+        for pool, signals in zip(pools, self.scorer.signals(asked), strict=True):
+            scored = zip(
+                pool, signals.scores(self.manifest.weights).tolist(), signals.likelihoods.tolist(), strict=True
+            )
+            pool[:] = [replace(candidate, score=score, likelihood=nats) for candidate, score, nats in scored]
+        return pools
+
+    @torch.no_grad()
+    def _retrieved(self, dialogues: Sequence[Dialogue]) -> list[list[Candidate]]:
+        histories = [dialogue.turns[-TURNS:] for dialogue in dialogues]
+        turns = self.matcher.table(turn for history in histories for turn in history).histories(histories)
+        towers, bonus = self.matcher.towers, self.manifest.policy.same_question
+        results = self.index.search(towers.histories(turns), towers.meanings(turns[:, 0]), bonus, _SEARCHED)
+        pools = []
+        for said, found in zip(map(Said, dialogues), results, strict=True):
+            pool = [Candidate(text, False, text not in said, sameness) for text, sameness in found.items()]
+            pools.append(sorted(pool, key=lambda candidate: not candidate.sound)[:RETRIEVED])
+        return pools
+
+    def _generated(self, dialogues: Sequence[Dialogue], decoding: Decoding | None) -> list[list[Candidate]]:
+        drafts = self.generator.generate(dialogues, decoding or self.manifest.decoding)
+        matches = self.manifest.language.matches
+        return [
+            [
+                Candidate(d.text, True, bool(d.text) and d.whole and d.text not in said and matches(d.text))
+                for d in dict.fromkeys(own)
+            ]
+            for said, own in zip(map(Said, dialogues), drafts, strict=True)
+        ]

@@ -1,0 +1,62 @@
+"""The stored replies, found by how well they fit a history and by what they once answered."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from lalia.batching import chunks
+from lalia.files import read_json, write_json
+from lalia.models.towers import Towers, TurnTable
+from lalia.text.normalise import words
+
+SAME_FROM = 0.7
+"""The cosine from which two turns begin to count as the same question."""
+_SELF_CONTAINED_WORDS = 4
+
+
+@dataclass(frozen=True)
+class ReplyIndex:
+    texts: list[str]
+    replies: Tensor
+    questions: Tensor
+    """The meaning of the turn that each reply answered. Zero for one, like "Yes.", that leans on earlier turns."""
+
+    @classmethod
+    @torch.no_grad()
+    def of(cls, examples: Sequence[Sequence[str]], towers: Towers, table: TurnTable) -> ReplyIndex:
+        """Each example is a history's last turns, then its reply."""
+        replies, questions = [], []
+        for part in (examples[span] for span in chunks(len(examples), 4096)):
+            whole = torch.tensor([len(turns) == 2 or len(words(turns[-2])) >= _SELF_CONTAINED_WORDS for turns in part])
+            replies.append(towers.replies(table.turns([turns[-1] for turns in part])))
+            questions.append(towers.meanings(table.turns([turns[-2] for turns in part])) * whole[:, None])
+        return cls([turns[-1] for turns in examples], torch.cat(replies), torch.cat(questions))
+
+    def first(self, count: int) -> ReplyIndex:
+        return ReplyIndex(self.texts[:count], self.replies[:count], self.questions[:count])
+
+    def search(self, histories: Tensor, questions: Tensor, bonus: float, count: int) -> list[dict[str, float]]:
+        """For each history the best replies, best first, each with how nearly (0 to 1) it answered the same."""
+        sameness = ((questions @ self.questions.T - SAME_FROM) / (1 - SAME_FROM)).clamp(0, 1).square()
+        rows = (histories @ self.replies.T + bonus * sameness).topk(min(count, len(self.texts))).indices
+        results: list[dict[str, float]] = [{} for _ in rows]
+        for found, own, same in zip(results, rows.tolist(), sameness.gather(1, rows).tolist(), strict=True):
+            for row, value in zip(own, same, strict=True):
+                found.setdefault(self.texts[row], value)
+        return results
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        save_file({"replies": self.replies.half(), "questions": self.questions.half()}, folder / "vectors.safetensors")
+        write_json(folder / "texts.json", self.texts)
+
+    @classmethod
+    def load(cls, folder: Path) -> ReplyIndex:
+        vectors = load_file(folder / "vectors.safetensors")
+        return cls(read_json(folder / "texts.json"), vectors["replies"].float(), vectors["questions"].float())

@@ -1,0 +1,69 @@
+"""manifest.json: what makes a folder a bot. Nothing here imports torch."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from lalia.bot.settings import Decoding, Policy, Weights
+from lalia.errors import LaliaError
+from lalia.files import read_json, write_text
+from lalia.text.language import Language
+
+FORMAT_VERSION = 1
+FILE = "manifest.json"
+ENTRIES = {FILE, "report.html", "generator", "scorer", "replies"}
+"""Everything that Lalia puts in a bot's folder."""
+
+
+class Base(BaseModel):
+    name: str
+    revision: str | None
+
+
+class Fingerprint(BaseModel):
+    sha256: str
+    dialogues: int
+
+
+class Manifest(BaseModel):
+    lalia_format: int = FORMAT_VERSION
+    versions: dict[str, str]
+    language: Language
+    bases: dict[str, Base]
+    data: dict[str, Fingerprint]
+    settings: dict[str, Any]
+    tokens_a_word: float
+    neutral_turn: str
+    decoding: Decoding = Decoding()
+    weights: Weights = Weights()
+    policy: Policy = Policy()
+
+    def save(self, folder: Path) -> None:
+        write_text(folder / FILE, self.model_dump_json(indent=2) + "\n")
+
+    @classmethod
+    def load(cls, folder: Path) -> Manifest:
+        version = format_of(folder)
+        if version is None and workspace_of(folder).is_dir():
+            raise LaliaError(f"{folder} is not built yet. Run the same lalia build command again to finish it.")
+        if version is None:
+            raise LaliaError(f"{folder} is not a bot: it has no {FILE} of Lalia's. Make one with lalia build.")
+        if version > FORMAT_VERSION:
+            raise LaliaError(f"{folder} has format {version}, and this Lalia reads up to {FORMAT_VERSION}. Upgrade it.")
+        return cls.model_validate_json((folder / FILE).read_bytes())
+
+
+def format_of(folder: Path) -> int | None:
+    """The format version of the bot in `folder`, or None if it holds none."""
+    try:
+        return int(read_json(folder / FILE)["lalia_format"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def workspace_of(folder: Path) -> Path:
+    """Where a bot is put together, until it is whole."""
+    return Path(f"{folder.resolve()}.partial")

@@ -1,0 +1,66 @@
+"""How a bot replies. Nothing here imports torch."""
+
+import math
+from dataclasses import dataclass
+
+from lalia.errors import LaliaError
+
+MODES = ("auto", "generate", "retrieve")
+
+
+@dataclass(frozen=True)
+class Decoding:
+    temperature: float = 0.7
+    """0 is greedy."""
+    top_p: float = 0.9
+    beams: int = 1
+    """More than one searches for the likeliest reply, and does not sample."""
+    samples: int = 8
+    """How many replies to draw for the scorer to choose from."""
+    repetition_penalty: float = 1.1
+    """Divides the odds of a token that the reply already has."""
+    no_repeat_words: int = 3
+    """No run of about this many words stands twice in a reply. 0 allows it."""
+    max_tokens: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        rules = {
+            "temperature": (0 <= self.temperature <= 100, "from 0 to 100"),
+            "top_p": (0 < self.top_p <= 1, "above 0 and at most 1"),
+            "beams": (1 <= self.beams <= 64, "from 1 to 64"),
+            "samples": (1 <= self.samples <= 64, "from 1 to 64"),
+            "repetition_penalty": (1 <= self.repetition_penalty < math.inf, "at least 1"),
+            "no_repeat_words": (self.no_repeat_words >= 0, "at least 0"),
+            "max_tokens": (self.max_tokens is None or self.max_tokens >= 1, "at least 1"),
+        }
+        for name, (kept, rule) in rules.items():
+            if not kept:
+                raise LaliaError(f"{name} is {getattr(self, name)}. It must be {rule}.")
+
+    @property
+    def draws(self) -> int:
+        """How many replies one history gets."""
+        return self.samples if self.temperature > 0 and self.beams == 1 else 1
+
+
+@dataclass(frozen=True)
+class Weights:
+    """How much each of the scorer's signals counts. `build` fits them, starting from these."""
+
+    towers: float = 0.8
+    spelling: float = 1.0
+    likelihood_gain: float = 0.25
+    length: float = -0.1
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What a bot adds to the scorer's score when it chooses its reply."""
+
+    generated: float = 0.0
+    """For a generated reply over a retrieved one. `build` sets it on the validation data."""
+    likelihood: float = 0.1
+    """For each nat of the reply's log likelihood. The score alone prefers long replies with far-fetched details."""
+    same_question: float = 8.0
+    """For a stored reply to the very thing that was just said."""

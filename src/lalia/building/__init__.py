@@ -1,0 +1,1 @@
+"""`lalia build`: from dialogues to a bot and its report."""

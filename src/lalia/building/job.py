@@ -1,0 +1,110 @@
+"""What a build was asked to do, checked before any long work. Nothing here imports torch."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+from dataclasses import asdict, dataclass
+
+from lalia.bot.manifest import Fingerprint
+from lalia.console import note
+from lalia.data import Data, read
+from lalia.data.copies import fingerprint
+from lalia.data.split import hold_out, without_leaks
+from lalia.dialogue import Dialogue, exchanges
+from lalia.errors import LaliaError, require_choice
+from lalia.text.language import Language, detect, language_code
+from lalia.vocabulary.fit import MODES
+
+DEFAULT_MINUTES = 10.0
+MAX_VALID_DIALOGUES = 300
+
+
+@dataclass(frozen=True)
+class Settings:
+    lang: str | None
+    base: str | None
+    encoder: str | None
+    minutes: float | None
+    steps: int | None
+    rate: float | None
+    vocabulary: str
+    seed: int
+
+    def __post_init__(self) -> None:
+        require_choice("--vocabulary", self.vocabulary, MODES)
+        for name, value in (("minutes", self.minutes), ("steps", self.steps), ("rate", self.rate)):
+            if value is not None and not 0 < value < math.inf:
+                raise LaliaError(f"--{name} is {value}. It must be a number above 0.")
+
+    @property
+    def seconds(self) -> float | None:
+        """A fixed number of steps, with no minutes given, is not bounded by the clock."""
+        if self.minutes is None:
+            return None if self.steps else 60 * DEFAULT_MINUTES
+        return 60 * self.minutes
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    train: list[Dialogue]
+    valid: list[Dialogue]
+    held_out: bool
+    """The validation dialogues were cut from the training data, so the finished bot may use their replies."""
+    language: Language
+
+    @classmethod
+    def prepare(cls, data: Data, valid: Data | None, settings: Settings) -> Job:
+        code = None if settings.lang is None else language_code(settings.lang)
+        train = _with_replies(read(data))
+        if valid is None:
+            train, validation = hold_out(train, settings.seed)
+        else:
+            given = _with_replies(read(valid))
+            if len(given) > MAX_VALID_DIALOGUES:
+                note(f"Validating on an even sample of the {len(given):,} validation dialogues.")
+            validation = without_leaks(given[:: math.ceil(len(given) / MAX_VALID_DIALOGUES)], train)
+        return cls(settings, train, validation, valid is None, _language(train, code))
+
+    @property
+    def fingerprints(self) -> dict[str, Fingerprint]:
+        parts = {"train": self.train, "valid": self.valid}
+        return {name: Fingerprint(sha256=fingerprint(part), dialogues=len(part)) for name, part in parts.items()}
+
+    @property
+    def identity(self) -> str:
+        """Equal for two runs of the same command on the same data."""
+        parts = [asdict(self.settings), self.language.code, [part.sha256 for part in self.fingerprints.values()]]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def _with_replies(dialogues: list[Dialogue]) -> list[Dialogue]:
+    kept = [dialogue for dialogue in dialogues if any(exchanges([dialogue]))]
+    if not kept:
+        raise LaliaError(
+            f"{dialogues[0].place if dialogues else 'The data'}: no reply to learn from, here or in any other dialogue. "
+            "A dialogue needs at least two messages: something said, and its answer."
+        )
+    if len(kept) < len(dialogues):
+        note(f"Left out {len(dialogues) - len(kept):,} dialogues that have no reply.")
+    return kept
+
+
+def _language(dialogues: list[Dialogue], code: str | None) -> Language:
+    """From --lang, or else the dialogues' own tag if they agree on one, or else from the text."""
+    replies = [reply for dialogue in dialogues for reply in dialogue.replies]
+    tags = {dialogue.lang for dialogue in dialogues}
+    if code is None and len(tags) == 1 and (tag := tags.pop()):
+        try:
+            code = language_code(tag)
+        except LaliaError:
+            raise LaliaError(f'{dialogues[0].place}: "lang" is {tag!r}, which is no language. Give --lang.') from None
+    language = Language.of(replies, code)
+    if code is None:
+        doubt = "" if language.identifiable else " That is a guess: name it with --lang if it is wrong."
+        note(f"Detected {language.name} ({language.code}).{doubt}")
+    elif not language.identifiable and (seen := detect(replies[:300])) != language.code:
+        note(f"The replies were not recognised as {language.name} (nearest: {seen}), so only their script is checked.")
+    return language

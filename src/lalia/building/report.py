@@ -1,0 +1,73 @@
+"""report.html: one file, with no scripts and nothing loaded from elsewhere."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from lalia.bot.bot import Bot
+from lalia.building.tuning import Findings
+from lalia.console import clock, note
+from lalia.evaluation.intervals import estimates
+from lalia.evaluation.metrics import METRICS
+from lalia.files import write_text
+from lalia.training import History
+from lalia.vocabulary.fit import Savings
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 44, 410, 12, 190
+_POINTS = 80
+_SAMPLES = 12
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A loss curve in the coordinates of its SVG."""
+
+    history: History
+    line: list[tuple[float, float]]
+    dots: list[tuple[float, float, float]]
+    ticks: list[tuple[float, float]]
+
+    @classmethod
+    def of(cls, history: History) -> "Chart":
+        width = max(history.step // _POINTS, 1)
+        parts = [(start, history.losses[start : start + width]) for start in range(0, history.step, width)]
+        means = [(start + len(part), statistics.fmean(part)) for start, part in parts]
+        checked = [loss for _, loss in history.validations]
+        # The first steps can be far above the rest, and would flatten it.
+        high = max([loss for _, loss in means[len(means) // 16 :]] + checked)
+        low = min([loss for _, loss in means] + checked)
+        margin = max(0.08 * (high - low), 0.01)
+        low, high = low - margin, high + margin
+
+        def x(step: int) -> float:
+            return round(_LEFT + (_RIGHT - _LEFT) * step / history.step, 1)
+
+        def y(loss: float) -> float:
+            return round(_BOTTOM - (_BOTTOM - _TOP) * (loss - low) / (high - low), 1)
+
+        line = [(x(step), y(loss)) for step, loss in means]
+        dots = [(x(step), y(loss), loss) for step, loss in history.validations]
+        return cls(history, line, dots, [(y(level), level) for level in (low + (high - low) * i / 4 for i in range(5))])
+
+
+def write_report(bot: Bot, name: str, savings: Savings, histories: Sequence[History], findings: Findings) -> None:
+    own, baseline = estimates(findings.bot), estimates(findings.baseline)
+    pages = Environment(loader=PackageLoader("lalia.building", "."), autoescape=True, undefined=StrictUndefined)
+    page = pages.get_template("report.html.jinja").render(
+        name=name,
+        manifest=bot.manifest,
+        indexed=len(bot.index.texts),
+        savings=savings,
+        charts=[Chart.of(history) for history in histories],
+        clock=clock,
+        own=own,
+        baseline=baseline,
+        counts={metric: len(getattr(findings.bot, METRICS[metric].needs)) for metric in own},
+        findings=findings,
+        samples=list(zip(findings.answered, findings.chosen, strict=True))[:_SAMPLES],
+    )
+    write_text(bot.folder / "report.html", page)
+    headlines = (f"{metric} {own[metric].value:.3f}" for metric in ("bits_per_char", "r@1") if metric in own)
+    note(f"Validation: {', '.join(headlines)}.")

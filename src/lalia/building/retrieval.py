@@ -1,0 +1,71 @@
+"""Training the towers, and indexing the replies."""
+
+import random
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import torch
+
+from lalia.bot.index import ReplyIndex
+from lalia.bot.matcher import Matcher
+from lalia.building.job import Job
+from lalia.console import in_batches, note
+from lalia.dialogue import Dialogue, exchanges
+from lalia.files import writing
+from lalia.models.encoder import SentenceEncoder
+from lalia.models.towers import TURNS, Towers, TurnTable
+from lalia.objectives.reply_matching import ReplyMatching, Turns
+from lalia.text.lexicon import Lexicon
+from lalia.training import History, Stage, Task, train
+
+_EPOCHS, _RATE = 5, 2e-3
+_ENCODING_SHARE = 0.8
+
+
+def build_retrieval(job: Job, encoder: SentenceEncoder, folder: Path, seconds: float | None) -> tuple[History, int]:
+    """Write `scorer` and `replies`. Also return how many of the first replies are from training dialogues."""
+    rng = random.Random(job.settings.seed)
+    own = _examples(rng.sample(job.train, len(job.train)))
+    valid = _examples(job.valid)
+    texts, encoded = _encode(encoder, own, valid, None if seconds is None else _ENCODING_SHARE * seconds)
+    known = set(texts)
+    examples, valid = ([turns for turns in part if known.issuperset(turns)] for part in (own, valid))
+    if len(examples) < len(own):
+        note(f"There is time to index {len(examples):,} of the {len(own):,} replies. More --minutes take in the rest.")
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(rng.getrandbits(63))
+        towers = Towers.fitted_to(texts, encoded)
+    table = TurnTable(texts, towers.features(texts, encoded))
+    task = Task(ReplyMatching(table), examples, rng.sample(valid, len(valid)), batch_size=_batch_size(len(examples)))
+    allowed = None if seconds is None else max((1 - _ENCODING_SHARE) * seconds, 2.0)
+    stage = Stage("Training the scorer", [task], epochs=_EPOCHS, seconds=allowed, rate=_RATE, warmup=0, validations=5)
+    (history,) = train(towers, [stage], job.settings.seed)
+    towers.cpu()
+    with writing(folder):
+        Matcher(encoder, towers, Lexicon.fit(texts)).save(folder / "scorer")
+        ReplyIndex.of(examples + valid if job.held_out else examples, towers, table).save(folder / "replies")
+    return history, len(examples)
+
+
+def _batch_size(examples: int) -> int:
+    return min(max(examples // 16, 32), 512)
+
+
+def _examples(dialogues: Iterable[Dialogue]) -> list[Turns]:
+    found: list[Turns] = []
+    for exchange in exchanges(dialogues):
+        recent = exchange.dialogue.messages[max(exchange.index - TURNS, 0) : exchange.index + 1]
+        if len(turns := [message.content for message in recent if message.role != "system"]) > 1:
+            found.append(turns)
+    return found
+
+
+def _encode(
+    encoder: SentenceEncoder, own: Sequence[Turns], valid: Sequence[Turns], seconds: float | None
+) -> tuple[list[str], torch.Tensor]:
+    """As many distinct turns as there is time for, dialogue by dialogue. The validation turns come early."""
+    order = [*own[:100], *valid[:100], *own[100:2_000], *valid[100:], *own[2_000:]]
+    texts = list(dict.fromkeys(turn for turns in order for turn in turns))
+    parts = in_batches("Reading the turns", texts, lambda part: [encoder.encode(part)], size=1024, seconds=seconds)
+    encoded = torch.cat(parts)
+    return texts[: len(encoded)], encoded

@@ -1,0 +1,95 @@
+"""Setting the scorer's weights and the choice of replies on the validation data, and measuring the result."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+
+from lalia.bot.bot import Bot
+from lalia.bot.choosing import Candidate, choose
+from lalia.bot.scorer import fit_weights
+from lalia.bot.settings import Policy, Weights
+from lalia.building.budget import Budget
+from lalia.building.job import Job
+from lalia.console import in_batches
+from lalia.data.cases import cases, shuffled, with_candidates
+from lalia.dialogue import Exchange
+from lalia.evaluation import observe
+from lalia.evaluation.baselines import CharacterModel
+from lalia.evaluation.metrics import Observations
+from lalia.text.normalise import key, overlap
+
+RANKED_CASES, ANSWERED_CASES = 320, 96
+PREFERENCES = (0.0, 1.5, -1.5, 3.0, -3.0, 6.0, -6.0)
+"""What a generated reply may be given over a retrieved one."""
+_REPORT_SECONDS = 2.5
+_SPELLING_ONLY = Weights(towers=0, spelling=1, likelihood_gain=0, length=0)
+
+
+@dataclass(frozen=True)
+class Findings:
+    bot: Observations
+    baseline: Observations
+    """A character n-gram, a random training reply, and ranking by spelling alone."""
+    answered: list[Exchange]
+    chosen: list[Candidate]
+    closeness: dict[str, float]
+    """For each mode, how near its replies came to the true ones."""
+
+
+def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
+    """Changes `bot.manifest`. Each part takes as many cases as its share of the time allows."""
+    valid = cases([replace(dialogue, answer=None) for dialogue in job.valid])
+    mixed = shuffled(valid, job.settings.seed)
+    own, simple = Observations(), Observations()
+    characters = CharacterModel([reply for dialogue in job.train for reply in dialogue.replies])
+
+    dialogues = observe.by_dialogue(valid)
+    own.likelihoods = in_batches(
+        "Scoring", dialogues, lambda part: observe.likelihoods(bot, part), 32, budget.share(0.25, _REPORT_SECONDS)
+    )
+    simple.likelihoods = [characters.likelihood(part) for part in dialogues[: len(own.likelihoods)]]
+
+    questions = with_candidates(mixed[:RANKED_CASES], valid, job.settings.seed)
+    signals = in_batches("Tuning the scorer", questions, bot.scorer.signals, 16, budget.share(0.5, _REPORT_SECONDS))
+    bot.manifest.weights = fit_weights(signals, [question.answer or 0 for question in questions[: len(signals)]])
+    for seen, weights in ((own, bot.manifest.weights), (simple, _SPELLING_ONLY)):
+        seen.places = observe.places(mixed, questions, [found.scores(weights).tolist() for found in signals])
+
+    histories = [case.history for case in mixed[:ANSWERED_CASES]]
+    pools = in_batches("Trying replies", histories, bot.candidates, 6, budget.share(1, _REPORT_SECONDS))
+    answered = mixed[: len(pools)]
+    closeness = _tune_policy(bot, answered, pools)
+    chosen = [choose(pool, bot.manifest.policy) for pool in pools]
+    own.answers = observe.answers(bot, answered, [candidate.text for candidate in chosen])
+    at_random = random.Random(job.settings.seed).choices(bot.index.texts, k=len(answered))
+    simple.answers = observe.answers(bot, answered, at_random)
+    return Findings(own, simple, answered, chosen, closeness)
+
+
+def _tune_policy(bot: Bot, answered: Sequence[Exchange], pools: Sequence[Sequence[Candidate]]) -> dict[str, float]:
+    policies = [replace(bot.manifest.policy, generated=preference) for preference in PREFERENCES]
+    policies += [Policy(generated=1e9), Policy(generated=-1e9)]
+    picks = [[choose(pool, policy).text for pool in pools] for policy in policies]
+    references = [case.reply for case in answered]
+    table = bot.matcher.table([*references, *(text for texts in picks for text in texts)])
+    meanings = bot.matcher.towers.meanings
+
+    def closeness(texts: list[str]) -> torch.Tensor:
+        meaning = (meanings(table.turns(texts)) * meanings(table.turns(references))).sum(1)
+        wording = [overlap(key(text), key(true)) for text, true in zip(texts, references, strict=True)]
+        return (meaning + torch.tensor(wording)) / 2
+
+    *mixes, generated, retrieved = map(closeness, picks)
+    best = best_beyond_noise(mixes)
+    bot.manifest.policy = policies[best]
+    return {"auto": float(mixes[best].mean()), "generate": float(generated.mean()), "retrieve": float(retrieved.mean())}
+
+
+def best_beyond_noise(results: Sequence[torch.Tensor]) -> int:
+    """The option that most beats the first on the same cases, after one standard error is taken off."""
+    gains = torch.stack(list(results)) - results[0]
+    if gains.shape[1] < 2:
+        return 0
+    return int((gains.mean(1) - gains.std(1) / gains.shape[1] ** 0.5).argmax())

@@ -1,0 +1,80 @@
+"""The commands that make a bot."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import lalia
+
+Out = Annotated[Path, Option(metavar="BOT", help="The folder to write the bot to.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the bot, or the unfinished build, that is in --out.")]
+
+_DEMO_TURNS = ("Γεια σου! Τι κάνεις;", "Πάμε για έναν καφέ το απόγευμα;", "Τι ώρα σε βολεύει;", "Ωραία, τα λέμε!")
+
+
+def build(
+    data: Annotated[list[str], Argument(help="Dialogue JSONL files, plain, .gz or .xz. - is standard input.")],
+    out: Out,
+    lang: Annotated[str | None, Option(help="The language, such as el. Detected if not given.")] = None,
+    valid: Annotated[str | None, Option(help="Validation dialogues. Set aside from DATA if not given.")] = None,
+    base: Annotated[str | None, Option(help="tiny, small, medium, a Hugging Face name or a folder.")] = None,
+    minutes: Annotated[float | None, Option(help="The limit on the whole build, downloads aside. Default: 10.")] = None,
+    steps: Annotated[int | None, Option(help="Train the generator this many steps: a repeatable build.")] = None,
+    encoder: Annotated[str | None, Option(help="The sentence encoder to retrieve with: a name or a folder.")] = None,
+    vocabulary: Annotated[str, Option(help="auto, keep, trim, or extend (which also trims).")] = "auto",
+    rate: Annotated[float | None, Option(help="The generator's peak learning rate.")] = None,
+    seed: Annotated[int, Option(help="Decides the split and the order of the data.")] = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Build a bot from dialogues. The same command resumes an interrupted build."""
+    try:
+        lalia.build(
+            data,
+            out,
+            lang=lang,
+            valid=valid,
+            base=base,
+            encoder=encoder,
+            minutes=minutes,
+            steps=steps,
+            rate=rate,
+            vocabulary=vocabulary,
+            seed=seed,
+            overwrite=overwrite,
+        )
+    except KeyboardInterrupt:
+        print("\nStopped. Run the same command to go on.", file=sys.stderr)
+        raise
+    print(_next_steps(out))
+
+
+def demo(
+    out: Out = Path("demo-bot"),
+    minutes: Annotated[float, Option(help="The limit on the build, downloads aside.")] = 2.6,
+    overwrite: Overwrite = False,
+) -> None:
+    """Build a small Greek bot from the bundled sample, and show a short exchange."""
+    from lalia.bot.manifest import format_of
+
+    if format_of(out) is not None and not overwrite:
+        print(f"{out} is built already. Add --overwrite to build it again.", file=sys.stderr)
+        conversation = lalia.chat(out)
+    else:
+        conversation = lalia.chat(lalia.build(lalia.SAMPLE, out, base="tiny", minutes=minutes, overwrite=overwrite))
+    print()
+    for turn in _DEMO_TURNS:
+        print(f"you> {turn}\nbot> {conversation.say(turn)}", flush=True)
+    print(f"\n{_next_steps(out)}\nBuild your own:   {_program()} build dialogues.jsonl --out bot")
+
+
+def _next_steps(out: Path) -> str:
+    return f"Talk to it:       {_program()} chat {shlex.quote(str(out))}\nRead its report:  {out / 'report.html'}"
+
+
+def _program() -> str:
+    """How to start Lalia again: `make demo` runs it from an environment that is not on the PATH."""
+    started = Path(sys.argv[0])
+    return shlex.quote(str(started)) if started.name == "lalia" and not started.is_absolute() else "lalia"

@@ -1,0 +1,107 @@
+"""The commands that use a bot."""
+
+import json
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import lalia
+
+Bot = Annotated[Path, Argument(help="A folder that lalia build wrote.")]
+Data = Annotated[list[str], Argument(help="Dialogue JSONL, plain, .gz or .xz. - is standard input.")]
+Mode = Annotated[str, Option(help="auto, generate or retrieve.")]
+Temperature = Annotated[float | None, Option(help="How freely to sample. 0 is greedy.")]
+TopP = Annotated[float | None, Option(help="Sample from the likeliest tokens that add up to this share.")]
+Beams = Annotated[int | None, Option(help="Search with this many beams instead of sampling.")]
+Samples = Annotated[int | None, Option(help="How many sampled replies the scorer chooses from.")]
+Penalty = Annotated[float | None, Option(help="Divides the odds of a token that the reply already has.")]
+MaxTokens = Annotated[int | None, Option(help="The longest generated reply.")]
+Seed = Annotated[int | None, Option(help="Another seed gives other replies.")]
+
+
+def chat(
+    bot: Bot,
+    mode: Mode = "auto",
+    temperature: Temperature = None,
+    top_p: TopP = None,
+    beams: Beams = None,
+    samples: Samples = None,
+    repetition_penalty: Penalty = None,
+    max_tokens: MaxTokens = None,
+    seed: Seed = None,
+) -> None:
+    """Talk to a bot. /reset starts again; /quit or Ctrl-D leaves."""
+    conversation = lalia.chat(**_given(locals()))
+    typed = sys.stdin.isatty()
+    if typed:
+        with suppress(ImportError):
+            import readline  # noqa: F401 (importing it gives input() editing and history)
+        print(
+            f"Write in {conversation.bot.manifest.language.name}. /reset starts again; /quit leaves.", file=sys.stderr
+        )
+    with suppress(EOFError):
+        while (text := input("you> " if typed else "").strip()) not in ("/quit", "/exit"):
+            if text == "/reset":
+                conversation.reset()
+            elif text:
+                print(("bot> " if typed else "") + _printable(conversation.say(text)), flush=True)
+
+
+def reply(
+    bot: Bot,
+    data: Data,
+    mode: Mode = "auto",
+    temperature: Temperature = None,
+    top_p: TopP = None,
+    beams: Beams = None,
+    samples: Samples = None,
+    repetition_penalty: Penalty = None,
+    max_tokens: MaxTokens = None,
+    seed: Seed = None,
+) -> None:
+    """Answer each dialogue's last message, one JSON line each."""
+    _print_lines(lalia.reply(**_given(locals())))
+
+
+def rank(bot: Bot, data: Data) -> None:
+    """Score each dialogue's candidates, one JSON line each."""
+    _print_lines(lalia.rank(bot, data))
+
+
+def eval(
+    bot: Bot,
+    data: Data,
+    metrics: Annotated[str | None, Option(help="Names with commas between them. Default: all.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, not a table.")] = False,
+    mode: Mode = "auto",
+    sample: Annotated[int, Option(help="How many replies to write and to rank among drawn ones. 0 is all.")] = 300,
+    seed: Annotated[int, Option(help="Decides the sample and the wrong candidates.")] = 0,
+) -> None:
+    """Measure a bot on test dialogues."""
+    result = lalia.eval(bot, data, metrics=metrics, mode=mode, sample=sample, seed=seed)
+    if as_json:
+        print(json.dumps(result.to_json()))
+        return
+    print(f"{'metric':<18}{'value':>9}{'95% interval':>22}{'replies':>9}")
+    for name, found in result.metrics.items():
+        print(f"{name:<18}{found.value:>9.3f}{f'{found.low:.3f} to {found.high:.3f}':>22}{result.replies[name]:>9,}")
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    """Options that were left out keep the bot's own settings."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _print_lines(records: Iterable[Any]) -> None:
+    for record in records:
+        print(json.dumps(asdict(record), ensure_ascii=False))
+
+
+def _printable(text: str) -> str:
+    """Training data may hold escape codes, which a terminal would obey."""
+    return "".join(c for c in text if c in "\n\t" or not (c < " " or "\x7f" <= c <= "\x9f"))

@@ -1,0 +1,1 @@
+"""Loading base models, and the networks that Lalia makes of them."""

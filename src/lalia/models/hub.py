@@ -1,0 +1,52 @@
+"""Finding a base model's files: in a folder, in the cache or on the Hugging Face Hub."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+
+from lalia.errors import LaliaError
+from lalia.models.presets import PRESETS
+
+_SMALL_FILES = ["config.json", "*token*.json", "*.model", "vocab.*", "merges.txt", "chat_template.*", "*.index.json"]
+_WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
+_PRESET_LIST = ", ".join(f"{name} ({preset.model})" for name, preset in PRESETS.items())
+REMEDY = f"Give a Hugging Face name, a model folder or one of the presets: {_PRESET_LIST}."
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    folder: Path
+    revision: str | None
+
+
+def fetch(name: str) -> Checkpoint:
+    """Download a preset or a named model, unless it is on this machine already."""
+    name = PRESETS[name.lower()].model if name.lower() in PRESETS else name
+    folder = Path(name).expanduser()
+    if (folder / "config.json").is_file():
+        return Checkpoint(folder.resolve().name, folder, None)
+    cause = "it has no weights"
+    for cached in (True, False):
+        for weights in _WEIGHTS:
+            try:
+                folder = Path(
+                    snapshot_download(
+                        name, allow_patterns=[*_SMALL_FILES, weights], ignore_patterns="*/*", local_files_only=cached
+                    )
+                )
+            except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
+                cause = "no space is left on the disk" if "No space" in str(error) else "not found, or no network"
+                break
+            if _is_whole(folder, weights):
+                return Checkpoint(name, folder, folder.name)
+    raise LaliaError(f"Cannot get the model {name!r}: {cause}. {REMEDY}")
+
+
+def _is_whole(folder: Path, weights: str) -> bool:
+    """An interrupted download leaves some of the files in the cache."""
+    shards = [path.stem for path in folder.glob(weights)]
+    expected = int(shards[0].rpartition("-of-")[2]) if shards and "-of-" in shards[0] else 1
+    tokenizer = any(any(folder.glob(pattern)) for pattern in ("tokenizer.json", "*.model", "vocab.*"))
+    return len(shards) >= expected and tokenizer and (folder / "config.json").is_file()

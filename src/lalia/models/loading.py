@@ -1,0 +1,89 @@
+"""Loading checkpoints with transformers, around the defaults that go wrong in silence."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerFast
+from transformers.utils import logging
+
+from lalia import hardware
+from lalia.errors import LaliaError
+from lalia.models.hub import REMEDY, Checkpoint
+
+_DROPOUTS = ("dropout", "dropout_prob", "pdrop", "layerdrop")
+_MAX_TOKENS = 1024
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Hold back transformers' progress bars and load reports. What matters in them is checked here."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+@contextmanager
+def opening(checkpoint: Checkpoint) -> Iterator[None]:
+    try:
+        with quiet():
+            yield
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise LaliaError(f"Cannot use the model {checkpoint.name!r}: {cause}. {REMEDY}") from error
+
+
+def load_tokenizer(folder: Path) -> PreTrainedTokenizerFast:
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    if not isinstance(tokenizer, PreTrainedTokenizerFast) or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise ValueError("it has no tokenizer that the tokenizers library can read")
+    tokenizer.backend_tokenizer.no_padding()
+    tokenizer.backend_tokenizer.no_truncation()
+    return tokenizer
+
+
+def load_config(folder: Path) -> PreTrainedConfig:
+    """The configuration without dropout, which costs more time than it gains in a few passes over the data."""
+    config: PreTrainedConfig = AutoConfig.from_pretrained(folder)
+    text = config.get_text_config()
+    for name, value in text.to_dict().items():
+        if name.endswith(_DROPOUTS) and isinstance(value, float):
+            setattr(text, name, 0.0)
+    return config
+
+
+def load_network(auto_class: Any, folder: Path, dtype: torch.dtype, config: PreTrainedConfig | None) -> PreTrainedModel:
+    """Load in `dtype`, not in the type that the file happens to have, and refuse weights that are left random."""
+    network: PreTrainedModel
+    # The CPU's fused attention is several times slower than plain products at the lengths of dialogues.
+    attention = "eager" if hardware.device().type == "cpu" else None
+    with quiet():
+        network, found = auto_class.from_pretrained(
+            folder, config=config, dtype=dtype, attn_implementation=attention, output_loading_info=True
+        )
+    if missing := sorted(name for name in found["missing_keys"] if "pooler" not in name):
+        raise ValueError(f"its file lacks {len(missing)} of the weights that are needed, such as {missing[0]}")
+    hardware.reuse_memory()
+    return network
+
+
+def first_position(network: PreTrainedModel) -> int:
+    """The RoBERTa family numbers positions from after its padding id."""
+    positions = getattr(getattr(network.base_model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(positions, "padding_idx", None)
+    return 0 if padding is None else int(padding) + 1
+
+
+def longest_input(network: PreTrainedModel) -> int:
+    """From the model, as many tokenizers state no limit."""
+    positions = getattr(network.config.get_text_config(), "max_position_embeddings", None) or _MAX_TOKENS
+    return min(int(positions) - first_position(network), _MAX_TOKENS)

@@ -1,0 +1,1 @@
+"""Normalising, segmenting and identifying text in any script."""

@@ -1,0 +1,77 @@
+"""Naming a language, detecting it, and checking that a reply is written in it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import langcodes
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+from lalia.errors import LaliaError
+from lalia.text.normalise import words
+from lalia.text.script import script_of, scripts_of
+
+SAMPLE_TEXTS = 300
+# On one short sentence the identifier confuses related languages, so it must be this many times surer of another.
+DOUBT = 20.0
+RECOGNISED_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Language:
+    code: str
+    scripts: tuple[str, ...]
+    identifiable: bool
+    """Whether the identifier recognised the training text. If not, only the script of a reply is checked."""
+
+    @classmethod
+    def of(cls, texts: Sequence[str], code: str | None = None) -> Language:
+        """Describe the language of `texts`, detecting it unless `code` names it."""
+        sample = texts[:: max(len(texts) // SAMPLE_TEXTS, 1)]
+        code = code or detect(sample)
+        recognised = sum(_could_be(text, code) for text in sample)
+        return cls(code, tuple(scripts_of(texts)), recognised >= RECOGNISED_SHARE * len(sample))
+
+    @property
+    def name(self) -> str:
+        return langcodes.get(self.code).display_name()
+
+    def matches(self, text: str) -> bool:
+        """Whether `text` is in this language. Foreign names, numbers and emoji do not count against it."""
+        lettered = [word for word in words(text) if script_of(word[0])]
+        own = [word for word in lettered if script_of(word[0]) in self.scripts]
+        if 2 * len(own) < len(lettered):
+            return False
+        return not (own and self.identifiable) or _could_be(" ".join(own), self.code)
+
+
+def language_code(name: str) -> str:
+    """The standard tag for what a person typed: `el`, `ELL`, `el_GR` or `Greek`."""
+    name = name.strip()
+    if langcodes.tag_is_valid(name) and langcodes.get(name).language:
+        return langcodes.standardize_tag(name)
+    try:
+        found = langcodes.find(name)
+        if name.casefold() in (found.display_name().casefold(), found.autonym().casefold()):
+            return found.to_tag()
+    except LookupError:
+        pass
+    raise LaliaError(
+        f"Unknown language {name!r}. Give an ISO 639 code such as el, ko or qu, or leave --lang out to detect it."
+    )
+
+
+def detect(texts: Sequence[str]) -> str:
+    return str(_identifier().classify(" ".join(text[:500] for text in texts))[0])
+
+
+def _could_be(text: str, code: str) -> bool:
+    chances = dict(_identifier().rank(text[:500]))
+    return bool(chances.get(langcodes.get(code).language, 0.0) * DOUBT >= max(chances.values()))
+
+
+@cache
+def _identifier() -> LanguageIdentifier:
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -1,0 +1,29 @@
+"""The order of a task's data, as a function of the seed alone, so that a resumed run sees the same."""
+
+import itertools
+import random
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from lalia.batching import by_length
+from lalia.training.stage import Task
+
+
+class Feed:
+    def __init__(self, task: Task, seed: str, skip: int) -> None:
+        self._task, self._seed = task, seed
+        self._lengths = [task.objective.length(example) for example in task.train]
+        self.steps_an_epoch = len(self._epoch(0))
+        batches = (batch for epoch in itertools.count() for batch in self._epoch(epoch))
+        self._batches: Iterator[list[int]] = itertools.islice(batches, skip, None)
+
+    def take(self) -> list[Any]:
+        return [self._task.train[i] for i in next(self._batches)]
+
+    def _epoch(self, epoch: int) -> list[list[int]]:
+        return by_length(self._lengths, self._task.batch_size, random.Random(f"{self._seed}/{epoch}"))
+
+
+def micro_batches(task: Task, examples: Sequence[Any]) -> list[list[Any]]:
+    lengths = [task.objective.length(example) for example in examples]
+    return [[examples[i] for i in batch] for batch in by_length(lengths, task.micro_batch_size or task.batch_size)]

@@ -1,0 +1,1 @@
+"""Fitting a base model's vocabulary to one language."""

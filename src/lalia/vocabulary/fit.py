@@ -1,0 +1,82 @@
+"""Deciding which changes to a vocabulary pay, and making them."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from tokenizers import Tokenizer
+
+from lalia.text.normalise import words
+from lalia.vocabulary.extend import extend, learn
+from lalia.vocabulary.pieces import Pieces
+from lalia.vocabulary.spelling import add_characters, make_lossless
+from lalia.vocabulary.trim import needed
+
+MODES = ("auto", "keep", "trim", "extend")
+MIN_TRIMMED_SHARE = 0.2
+MIN_SAVING = 0.3
+"""New rows start behind trained ones, so they must remove this share of the tokens."""
+TOKENS_A_NEW_PIECE = 100
+"""How many tokens of training it takes to pay for one new row."""
+MAX_NEW_PIECES = 8_000
+MIN_PIECE_COUNT = 12
+_SAMPLE_CHARACTERS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Savings:
+    """What fitting changed, measured on the training text."""
+
+    size_before: int
+    size_after: int
+    new_pieces: int
+    tokens_a_word_before: float
+    tokens_a_word_after: float
+
+
+@dataclass(frozen=True)
+class Fitted:
+    tokenizer: Tokenizer
+    rows: list[tuple[int, ...]]
+    """For each new id, the base model's ids that its row starts from."""
+    new_ids: dict[int, int]
+    """The new id of each piece that was kept."""
+    savings: Savings
+
+
+def fit(
+    base: Tokenizer, texts: Sequence[str], *, size: int, training_tokens: float, keep: Iterable[int] = (), mode: str
+) -> Fitted:
+    """Fit `base` to the training `texts`.
+
+    `size` is the number of pieces to trim to, `training_tokens` how many the time budget allows, and `keep`
+    the ids that must survive besides the text's own.
+    """
+    pieces = Pieces.of(base)
+    original = set(pieces.rows)
+    texts = list(dict.fromkeys(texts))
+    sample = texts[:: math.ceil(sum(map(len, texts)) / _SAMPLE_CHARACTERS)]
+    before = _tokens_a_word(base, sample)
+    if mode != "keep" and pieces.editable:
+        used = {*keep, *(i for found in base.encode_batch_fast(texts, add_special_tokens=False) for i in found.ids)}
+        make_lossless(pieces)
+        kept = needed(pieces, texts, {base.id_to_token(i) for i in used}, size)
+        if mode != "auto" or len(kept) <= (1 - MIN_TRIMMED_SHARE) * len(pieces.rows):
+            pieces.keep(kept)
+        add_characters(pieces, base, texts)
+        if mode != "trim":
+            most = int(min(training_tokens / TOKENS_A_NEW_PIECE, MAX_NEW_PIECES))
+            extension = learn(pieces, pieces.tokenizer().encode_batch(sample), most, MIN_PIECE_COUNT)
+            if mode == "extend" or extension.saving >= MIN_SAVING:
+                extend(pieces, extension)
+    tokenizer = pieces.tokenizer()
+    new_ids = {rows[0]: new for new, (piece, rows) in enumerate(pieces.rows.items()) if piece in original}
+    count = len(pieces.rows)
+    savings = Savings(len(original), count, count - len(new_ids), before, _tokens_a_word(tokenizer, sample))
+    return Fitted(tokenizer, list(pieces.rows.values()), new_ids, savings)
+
+
+def _tokens_a_word(tokenizer: Tokenizer, texts: Sequence[str]) -> float:
+    sample = texts[:: math.ceil(len(texts) / 2_000)]
+    tokens = sum(map(len, tokenizer.encode_batch_fast(sample, add_special_tokens=False)))
+    return tokens / max(sum(len(words(text)) for text in sample), 1)

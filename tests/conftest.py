@@ -1,0 +1,58 @@
+import json
+import os
+from functools import cache
+
+os.environ["HF_HUB_OFFLINE"] = "1"
+
+import pytest
+import standins
+import torch
+from hypothesis import settings
+
+import lalia
+from lalia import hardware
+from lalia.models.base import prepare
+from lalia.models.hub import fetch
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def fp32(monkeypatch):
+    """For comparisons that bf16 would blur."""
+    monkeypatch.setattr(hardware, "compute_dtype", lambda: torch.float32)
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    return cache(lambda family: standins.save(family, tmp_path_factory.mktemp(family)))
+
+
+@pytest.fixture(scope="session")
+def prepared(checkpoint):
+    def make(family, dialogues=standins.GREEK[:60], vocabulary="auto"):
+        return prepare(fetch(str(checkpoint(family))), dialogues, vocabulary)[0].eval()
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def small(checkpoint):
+    """The options of a build that takes seconds."""
+    return {"base": checkpoint("xlm-roberta"), "encoder": checkpoint("bert"), "steps": 6}
+
+
+@pytest.fixture(scope="session")
+def bot(small, tmp_path_factory):
+    return lalia.build(standins.GREEK[:120], tmp_path_factory.mktemp("bots") / "greek", **small | {"steps": 150})
+
+
+@pytest.fixture
+def jsonl(tmp_path):
+    def write(records, name="data.jsonl"):
+        lines = (json.dumps(r.to_json() if isinstance(r, lalia.Dialogue) else r, ensure_ascii=False) for r in records)
+        (tmp_path / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
+        return str(tmp_path / name)
+
+    return write
