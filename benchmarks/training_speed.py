@@ -2,8 +2,9 @@
 
 python benchmarks/training_speed.py DATA/dailydialog-el/train.el.jsonl.xz
 
-Each side runs in a process of its own, and is timed after warming up. The peers get bf16, batches of equal
-length, a fused optimiser, no dropout, no gradient checkpointing and the faster of the attention kernels.
+Each side runs in a process of its own, and is timed after warming up. A peer always gets bf16, batches of equal
+length and a fused optimiser. "Stock" leaves its other settings alone, at 4 dialogues a step. "Tuned" also turns
+off dropout and activation checkpointing, takes the faster attention kernel, and tries several batch sizes.
 """
 
 import argparse
@@ -25,13 +26,13 @@ from lalia.models.loading import load_config
 from lalia.training import train
 
 PEERS = {"FacebookAI/xlm-roberta-base": "Trainer", "HuggingFaceTB/SmolLM2-135M-Instruct": "TRL"}
-WARM_STEPS, OWN_STEPS, PEER_STEPS = 2, 80, 7
-TOKENS_IN_TEN_MINUTES = 400_000
+WARM_STEPS, OWN_STEPS, PEER_STEPS = 2, 70, 5
+TOKENS_IN_TEN_MINUTES = 350_000
 
 
 def own_speed(name: str, dialogues: list[Dialogue]) -> float:
-    model, _ = prepare(fetch(name), dialogues, "auto", lambda parameters: TOKENS_IN_TEN_MINUTES)
-    stage = generator_stage(model, dialogues, [], steps=OWN_STEPS)
+    model, savings = prepare(fetch(name), dialogues, "auto", lambda parameters: TOKENS_IN_TEN_MINUTES)
+    stage = generator_stage(model, savings, dialogues, [], steps=OWN_STEPS)
     _, history = train(model, [replace(stage, steps=WARM_STEPS), stage])
     windows_a_dialogue = len(stage.tasks[0].train) / len(dialogues)
     return history.examples / windows_a_dialogue / history.seconds
@@ -45,7 +46,7 @@ class Stopwatch(transformers.TrainerCallback):
         self.times.append(time.monotonic())
 
 
-def peer_speed(name: str, dialogues: list[Dialogue], batch: int) -> float:
+def peer_speed(name: str, dialogues: list[Dialogue], batch: int, tuned: bool) -> float:
     from datasets import Dataset
 
     # The batches that grouping the whole data by length would make, from short to long in equal steps.
@@ -53,11 +54,12 @@ def peer_speed(name: str, dialogues: list[Dialogue], batch: int) -> float:
     starts = [int((i + 0.5) / PEER_STEPS * len(ordered)) for i in range(PEER_STEPS)]
     chosen = [dialogue for start in starts[-WARM_STEPS:] + starts for dialogue in ordered[start : start + batch]]
     folder = fetch(name).folder
-    tokenizer, config = transformers.AutoTokenizer.from_pretrained(folder), load_config(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    config = load_config(folder) if tuned else transformers.AutoConfig.from_pretrained(folder)
     config.is_decoder = True
     on_cpu = hardware.device().type == "cpu"
     model = transformers.AutoModelForCausalLM.from_pretrained(
-        folder, config=config, dtype=torch.float32, attn_implementation="eager" if on_cpu else None
+        folder, config=config, dtype=torch.float32, attn_implementation="eager" if on_cpu and tuned else None
     )
     watch = Stopwatch()
     with tempfile.TemporaryDirectory() as scratch:
@@ -69,11 +71,12 @@ def peer_speed(name: str, dialogues: list[Dialogue], batch: int) -> float:
             "bf16": hardware.compute_dtype() == torch.bfloat16,
             "use_cpu": on_cpu,
             "optim": "adamw_torch_fused",
-            "gradient_checkpointing": False,
             "save_strategy": "no",
             "report_to": [],
             "disable_tqdm": True,
         }
+        if tuned:
+            settings["gradient_checkpointing"] = False
         if PEERS[name] == "TRL":
             from trl import SFTConfig, SFTTrainer
 
@@ -99,13 +102,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--models", nargs="+", default=list(PEERS), choices=list(PEERS))
-    parser.add_argument("--batches", nargs="+", type=int, default=[2, 4, 8], help="the peer's best of these counts")
+    parser.add_argument("--batches", nargs="+", type=int, default=[4, 8], help="the peer's best of these counts")
     options = parser.parse_args()
     dialogues = read(options.data)
     for name in options.models:
-        peers = {batch: apart(peer_speed, name, dialogues, batch) for batch in options.batches}
+        peers = {"stock": apart(peer_speed, name, dialogues, 4, False)}
+        peers |= {f"tuned, batch {n}": apart(peer_speed, name, dialogues, n, True) for n in options.batches}
         own = apart(own_speed, name, dialogues)
-        tried = ", ".join(f"{speed:.2f} at batch {batch}" for batch, speed in peers.items())
-        print(
-            f"{name}: Lalia {own:.2f} dialogues/s; {PEERS[name]} {tried}; {own / max(peers.values()):.1f}x", flush=True
-        )
+        print(f"{name}: Lalia {own:.2f} dialogues/s")
+        for setting, speed in peers.items():
+            print(f"  {PEERS[name]}, {setting}: {speed:.2f}, which is {own / speed:.1f}x slower", flush=True)

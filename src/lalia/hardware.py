@@ -1,12 +1,18 @@
 """The device, its best number format, and how fast it is."""
 
 import ctypes
+import os
 import platform
 import time
 from functools import cache
 
 import torch
 from accelerate import PartialState
+
+# PyTorch keeps a compiled CPU kernel for each shape that it meets. Dialogues bring ever new shapes, and at the
+# default of 1,024 kernels the heap grows by gigabytes. These are read at the first matrix product.
+for _name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_name, "64")
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 

@@ -30,6 +30,14 @@ def test_a_question_from_training_gets_its_own_answer(bot):
     assert sum(reply == dialogue.turns[1] for reply, dialogue in zip(replies, asked, strict=True)) >= 0.9 * len(asked)
 
 
+def test_a_generator_that_validation_finds_useless_is_left_out_of_auto_mode(bot):
+    assert not bot.manifest.policy.generates
+    assert bot.reply(HISTORIES) == bot.reply(HISTORIES, "retrieve")
+    eager = lalia.load(bot.folder)
+    eager.manifest.policy = Policy(generated=1e6)
+    assert set(eager.reply(HISTORIES)) - set(bot.index.texts)
+
+
 @pytest.mark.parametrize("mode", ["auto", "retrieve"])
 def test_a_bot_neither_repeats_itself_nor_echoes(bot, mode):
     chat, said = lalia.chat(bot, mode=mode), GREEK[5].turns[1]
@@ -41,6 +49,7 @@ def test_what_counts_as_said():
     said = Said(Dialogue.of("Καλημέρα! Θέλω έναν καφέ με γάλα, παρακαλώ.", "Ναι"))
     assert "ΝΑΙ!" in said
     assert "Θελω εναν καφε με γαλα" in said
+    assert "Θέλω καφέ." in said
     assert "Καλημέρα!" not in said
     assert "Ναι, έχουμε και γάλα." not in said
 

@@ -35,7 +35,7 @@ def round_trip(tokenizer, text):
 @every_kind
 def test_trimming_drops_other_languages_and_leaves_the_training_text_alone(kind):
     base, result = fitted(kind, "trim")
-    for word in ("сегодня", "yesterday"):
+    for word in ("сегодня", "coffee"):
         assert len(result.tokenizer.encode(word)) > len(base.encode(word, add_special_tokens=False))
     for text in TEXTS[:200]:
         old = base.encode(text, add_special_tokens=False).ids
@@ -92,7 +92,7 @@ def test_a_new_row_starts_from_the_rows_that_spelled_it(kind):
 
 
 def test_extending_is_left_out_where_it_would_not_pay():
-    assert fitted("byte BPE", "auto", training_tokens=300)[1].savings.new_pieces == 0
+    assert fitted("byte BPE", "auto", training_tokens=50_000)[1].savings.new_pieces == 0
     assert fit(standins.byte_bpe(), ENGLISH_TEXTS, size=0, training_tokens=1e6, mode="auto").savings.new_pieces == 0
 
 

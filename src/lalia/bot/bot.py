@@ -22,6 +22,7 @@ from lalia.dialogue import Dialogue
 from lalia.errors import LaliaError, require_choice
 from lalia.models.causal import CausalModel
 from lalia.models.towers import TURNS
+from lalia.text.normalise import words
 
 RETRIEVED = 6
 _SEARCHED = 60
@@ -63,18 +64,23 @@ class Bot:
     ) -> list[list[Candidate]]:
         """All the replies that the bot weighs for each dialogue, scored."""
         require_choice("mode", mode, MODES)
+        if mode == "auto" and not self.manifest.policy.generates:
+            mode = "retrieve"
         pools: list[list[Candidate]] = [[] for _ in dialogues] if mode == "generate" else self._retrieved(dialogues)
         if mode != "retrieve":
             for pool, generated in zip(pools, self._generated(dialogues, decoding), strict=True):
                 pool += generated
         if all(len(pool) == 1 for pool in pools):
             return pools
+        weights = self.manifest.weights
         asked = [replace(d, candidates=tuple(c.text for c in pool)) for d, pool in zip(dialogues, pools, strict=True)]
         for pool, signals in zip(pools, self.scorer.signals(asked), strict=True):
-            scored = zip(
-                pool, signals.scores(self.manifest.weights).tolist(), signals.likelihoods.tolist(), strict=True
-            )
-            pool[:] = [replace(candidate, score=score, likelihood=nats) for candidate, score, nats in scored]
+            # A generator copies words at will, so shared spelling says nothing for its replies.
+            scores = {False: signals.scores(weights), True: signals.scores(replace(weights, spelling=0))}
+            pool[:] = [
+                replace(c, score=float(scores[c.generated][i]), likelihood=float(signals.likelihoods[i]))
+                for i, c in enumerate(pool)
+            ]
         return pools
 
     @torch.no_grad()
@@ -94,7 +100,7 @@ class Bot:
         matches = self.manifest.language.matches
         return [
             [
-                Candidate(d.text, True, bool(d.text) and d.whole and d.text not in said and matches(d.text))
+                Candidate(d.text, True, d.whole and bool(words(d.text)) and d.text not in said and matches(d.text))
                 for d in dict.fromkeys(own)
             ]
             for said, own in zip(map(Said, dialogues), drafts, strict=True)

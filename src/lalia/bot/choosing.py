@@ -9,7 +9,7 @@ from lalia.text.normalise import key, overlap
 
 ECHO_OVERLAP = 0.7
 _REMEMBERED_TURNS = 40
-_ECHO_WORDS = 4
+_ECHO_WORDS = 2
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,10 @@ class Candidate:
     likelihood: float = 0.0
 
     def worth(self, policy: Policy) -> tuple[bool, float]:
-        extra = policy.generated if self.generated else policy.same_question * self.sameness
-        return self.sound, self.score + policy.likelihood * self.likelihood + extra
+        if self.generated:
+            return self.sound, self.score + (policy.likelihood + policy.doubt) * self.likelihood + policy.generated
+        known = self.sameness
+        return self.sound, self.score + (1 - known) * policy.likelihood * self.likelihood + known * policy.same_question
 
 
 def choose(candidates: Sequence[Candidate], policy: Policy) -> Candidate:
@@ -38,7 +40,8 @@ class Said:
         self._keys = [key(turn) for turn in dialogue.turns[-_REMEMBERED_TURNS:]]
 
     def __contains__(self, text: str) -> bool:
-        """Whether `text` is nearly a whole earlier turn, or a long part of one."""
+        """Whether `text` is nearly a whole earlier turn, or a phrase with no word that the turn lacks."""
         own = key(text)
-        long = own.count(" ") + 1 >= _ECHO_WORDS
-        return any(overlap(own, said) >= ECHO_OVERLAP or (long and own in said) for said in self._keys)
+        words = set(own.split())
+        phrase = len(words) >= _ECHO_WORDS
+        return any(overlap(own, said) >= ECHO_OVERLAP or (phrase and words <= set(said.split())) for said in self._keys)

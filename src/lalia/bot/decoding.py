@@ -57,7 +57,7 @@ class Decoder:
         return [decoded[start : start + draws] for start in range(0, len(decoded), draws)]
 
     def _search(self, prompts: Sequence[Ids]) -> list[Decoded]:
-        """The best mean log probability a token. A search ends when as many replies as beams have ended."""
+        """The best mean log probability a token. A search ends once as many replies as beams beat the open ones."""
         width = self._settings.beams
         ended: list[list[tuple[float, Ids]]] = [[] for _ in prompts]
         beams: list[tuple[int, float, Ids]] = [(owner, 0.0, []) for owner in range(len(prompts))]
@@ -73,8 +73,9 @@ class Decoder:
             for owner, found in enumerate(options):
                 found.sort(reverse=True)
                 ended[owner] += [(s / length, beams[row][2]) for s, row, token in found[:width] if token == self._end]
-                if len(ended[owner]) < width:
-                    for score, row, token in [option for option in found if option[2] != self._end][:width]:
+                going = [option for option in found if option[2] != self._end][:width]
+                if going and sum(mean >= going[0][0] / length for mean, _ in ended[owner]) < width:
+                    for score, row, token in going:
                         rows.append(row)
                         grown.append((owner, score, [*beams[row][2], token]))
             beams = grown
@@ -108,8 +109,14 @@ def pick(logits: Tensor, settings: Decoding, chances: Sequence[float]) -> Tensor
     """A token for each row: the best, or the one at `chances` (0 to 1) through the top-p share of the odds."""
     if settings.temperature == 0:
         return logits.argmax(-1)
-    odds, tokens = (logits / max(settings.temperature, 1e-5)).softmax(-1).sort(descending=True)
+    odds = (logits / max(settings.temperature, 1e-5)).softmax(-1)
+    if settings.top_p < 1:
+        # Tokens below this floor cannot add up to the tail, which saves sorting most of the vocabulary.
+        contenders = int((odds >= (1 - settings.top_p) / odds.shape[1]).sum(-1).max())
+        top = odds.topk(max(contenders, 1)).values
+        last = (top.cumsum(-1)[:, :-1] < settings.top_p).sum(-1, keepdim=True)
+        odds = odds * (odds >= top.gather(1, last))
+    # In the order of the vocabulary, not of the odds, where rounding could swap two tokens.
     totals = odds.cumsum(-1)
-    last = (totals < settings.top_p * totals[:, -1:]).sum(-1, keepdim=True)
-    points = torch.tensor(chances, device=logits.device)[:, None] * totals.gather(1, last)
-    return tokens.gather(1, torch.searchsorted(totals, points))[:, 0]
+    points = torch.tensor(chances, device=logits.device)[:, None].clamp(min=1e-9) * totals[:, -1:]
+    return torch.searchsorted(totals, points)[:, 0]

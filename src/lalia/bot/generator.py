@@ -15,6 +15,8 @@ from lalia.text.normalise import clean
 # Tokens in one forward pass, and in the key-value cache at once.
 _PASS_TOKENS = 1_024
 _CACHED_TOKENS = 8_192
+# Fewer for candidates, whose lengths differ so much that a larger batch is mostly padding.
+_CANDIDATE_TOKENS = 384
 _BROKEN = "\ufffd"
 
 
@@ -76,8 +78,8 @@ class Generator:
             first, prefix = model.read([prompts[i] for i in group])
             first = first.log_softmax(-1).cpu()
             pairs = [(row, text) for row, i in enumerate(group) for text in sorted(set(dialogues[i].candidates))]
-            cached = prefix.mask.shape[1] * _PASS_TOKENS // _CACHED_TOKENS
-            for batch in by_length([len(targets[text]) + cached for _, text in pairs], _PASS_TOKENS):
+            cached = prefix.mask.shape[1] * _CANDIDATE_TOKENS // _CACHED_TOKENS
+            for batch in by_length([len(targets[text]) + cached for _, text in pairs], _CANDIDATE_TOKENS):
                 rows = [pairs[i][0] for i in batch]
                 ids = [targets[pairs[i][1]] for i in batch]
                 totals = first[rows, [row[0] for row in ids]]

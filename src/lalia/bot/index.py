@@ -17,7 +17,8 @@ from lalia.text.normalise import words
 
 SAME_FROM = 0.7
 """The cosine from which two turns begin to count as the same question."""
-_SELF_CONTAINED_WORDS = 4
+_VECTORS = ("replies", "questions", "trust")
+_SELF_CONTAINED_WORDS, _LATER_TURN_TRUST = 4, 0.4
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,9 @@ class ReplyIndex:
     texts: list[str]
     replies: Tensor
     questions: Tensor
-    """The meaning of the turn that each reply answered. Zero for one, like "Yes.", that leans on earlier turns."""
+    """The meaning of the turn that each reply answered."""
+    trust: Tensor
+    """How far that turn alone decided the reply: 1 for a dialogue's opening, 0 for a later "Yes."."""
 
     @classmethod
     @torch.no_grad()
@@ -33,17 +36,20 @@ class ReplyIndex:
         """Each example is a history's last turns, then its reply."""
         replies, questions = [], []
         for part in (examples[span] for span in chunks(len(examples), 4096)):
-            whole = torch.tensor([len(turns) == 2 or len(words(turns[-2])) >= _SELF_CONTAINED_WORDS for turns in part])
             replies.append(towers.replies(table.turns([turns[-1] for turns in part])))
-            questions.append(towers.meanings(table.turns([turns[-2] for turns in part])) * whole[:, None])
-        return cls([turns[-1] for turns in examples], torch.cat(replies), torch.cat(questions))
+            questions.append(towers.meanings(table.turns([turns[-2] for turns in part])))
+        trust = [
+            1.0 if len(turns) == 2 else _LATER_TURN_TRUST * (len(words(turns[-2])) >= _SELF_CONTAINED_WORDS)
+            for turns in examples
+        ]
+        return cls([turns[-1] for turns in examples], torch.cat(replies), torch.cat(questions), torch.tensor(trust))
 
     def first(self, count: int) -> ReplyIndex:
-        return ReplyIndex(self.texts[:count], self.replies[:count], self.questions[:count])
+        return ReplyIndex(self.texts[:count], self.replies[:count], self.questions[:count], self.trust[:count])
 
     def search(self, histories: Tensor, questions: Tensor, bonus: float, count: int) -> list[dict[str, float]]:
         """For each history the best replies, best first, each with how nearly (0 to 1) it answered the same."""
-        sameness = ((questions @ self.questions.T - SAME_FROM) / (1 - SAME_FROM)).clamp(0, 1).square()
+        sameness = ((questions @ self.questions.T - SAME_FROM) / (1 - SAME_FROM)).clamp(0, 1).square() * self.trust
         rows = (histories @ self.replies.T + bonus * sameness).topk(min(count, len(self.texts))).indices
         results: list[dict[str, float]] = [{} for _ in rows]
         for found, own, same in zip(results, rows.tolist(), sameness.gather(1, rows).tolist(), strict=True):
@@ -53,10 +59,10 @@ class ReplyIndex:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
-        save_file({"replies": self.replies.half(), "questions": self.questions.half()}, folder / "vectors.safetensors")
+        save_file({name: getattr(self, name).half() for name in _VECTORS}, folder / "vectors.safetensors")
         write_json(folder / "texts.json", self.texts)
 
     @classmethod
     def load(cls, folder: Path) -> ReplyIndex:
         vectors = load_file(folder / "vectors.safetensors")
-        return cls(read_json(folder / "texts.json"), vectors["replies"].float(), vectors["questions"].float())
+        return cls(read_json(folder / "texts.json"), *(vectors[name].float() for name in _VECTORS))

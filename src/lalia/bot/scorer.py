@@ -82,8 +82,8 @@ def fit_weights(signals: Sequence[Signals], answers: Sequence[int]) -> Weights:
         optimizer.zero_grad()
         fit = torch.stack([(s.values @ weights).log_softmax(0)[a] for s, a in zip(signals, answers, strict=True)])
         total = ((weights - start) / spread).square().sum() / 2 - fit.sum()
-        total.backward()  # type: ignore[no-untyped-call]
+        total.backward()
         return total.detach()
 
-    optimizer.step(loss)  # type: ignore[no-untyped-call]
+    optimizer.step(loss)
     return Weights(*weights.tolist())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lalia.errors import LaliaError
 
 MODES = ("auto", "generate", "retrieve")
+_SHORT_REPLY_TOKENS = 16
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,19 @@ class Weights:
 class Policy:
     """What a bot adds to the scorer's score when it chooses its reply."""
 
+    generates: bool = True
+    """False if validation found the generator too weak for `auto` mode, which then only retrieves."""
     generated: float = 0.0
     """For a generated reply over a retrieved one. `build` sets it on the validation data."""
     likelihood: float = 0.1
     """For each nat of the reply's log likelihood. The score alone prefers long replies with far-fetched details."""
-    same_question: float = 8.0
+    doubt: float = 0.1
+    """More for each nat of a generated reply: an unlikely stored one is at least well formed."""
+    same_question: float = 10.0
     """For a stored reply to the very thing that was just said."""
+
+    @classmethod
+    def for_replies_of(cls, tokens: float) -> "Policy":
+        """Where replies are long, each nat counts for less, or the shortest would always win."""
+        scale = min(_SHORT_REPLY_TOKENS / tokens, 1.0)
+        return cls(likelihood=scale * cls.likelihood, doubt=scale * cls.doubt)

@@ -47,7 +47,7 @@ def build(job: Job, workspace: Workspace, budget: Budget) -> Bot:
         f"{savings.tokens_a_word_before:.2f} tokens a word to {savings.tokens_a_word_after:.2f}."
     )
     scorer_history, own_replies = _retrieval(job, bases["encoder"], model, workspace, budget)
-    history = _generation(job, model, workspace, budget)
+    history = _generation(job, model, savings, workspace, budget)
     del model
     _manifest(job, bases, savings).save(workspace.bot)
 
@@ -95,8 +95,8 @@ def _retrieval(
     return TypeAdapter(tuple[History, int]).validate_python(workspace.get("retrieval"))
 
 
-def _generation(job: Job, model: CausalModel, workspace: Workspace, budget: Budget) -> History:
-    stage = generator_stage(model, job.train, job.valid, job.settings.steps, job.settings.rate)
+def _generation(job: Job, model: CausalModel, savings: Savings, workspace: Workspace, budget: Budget) -> History:
+    stage = generator_stage(model, savings, job.train, job.valid, job.settings.steps, job.settings.rate)
     # After training come saving and loading, which grow with the weights, and tuning, which takes what it is given.
     size = model.network.num_parameters()
     closing = 5 + size / 2e7 + 5_000 / tokens_a_second(workspace.get("flops"), size)

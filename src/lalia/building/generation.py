@@ -1,5 +1,6 @@
 """The stage that trains the generator."""
 
+import statistics
 from collections.abc import Sequence
 
 from lalia import hardware
@@ -7,16 +8,19 @@ from lalia.dialogue import Dialogue
 from lalia.models.causal import CausalModel
 from lalia.objectives.next_token import NextToken
 from lalia.training import Stage, Task
+from lalia.vocabulary.fit import Savings
 
 EPOCHS = 3
 MIN_STEPS = 120
 """A very small data set is passed over more often, until its best validation loss."""
-_TUNED_BATCH, _TUNED_RATE = 768, 1.6e-4
+_CPU_BATCH, _GPU_BATCH = 768, 2_048
+# Tuned on XLM-R (a rate of 1.6e-4) and SmolLM2-135M (7e-4).
+_RATE_SCALE, _NEW_ROWS_FACTOR = 2.1, 8.0
 
 
 def batch_tokens() -> int:
     """As few as keep the device busy: with little data, more updates beat larger ones."""
-    return _TUNED_BATCH if hardware.device().type == "cpu" else 4 * _TUNED_BATCH
+    return _CPU_BATCH if hardware.device().type == "cpu" else _GPU_BATCH
 
 
 def tokens_a_second(flops: float, parameters: int) -> float:
@@ -26,6 +30,7 @@ def tokens_a_second(flops: float, parameters: int) -> float:
 
 def generator_stage(
     model: CausalModel,
+    savings: Savings,
     train: Sequence[Dialogue],
     valid: Sequence[Dialogue],
     steps: int | None = None,
@@ -35,6 +40,11 @@ def generator_stage(
     task = Task(NextToken(), examples, NextToken.examples(model, valid), batch_size=batch_tokens())
     steps_an_epoch = sum(len(window.ids) for window in examples) / task.batch_size
     epochs = None if steps else max(EPOCHS, min(MIN_STEPS / steps_an_epoch, 4 * EPOCHS))
-    width = model.network.get_output_embeddings().in_features
-    rate = rate or _TUNED_RATE * min(768 / width, 16)
-    return Stage("Training the generator", [task], steps, epochs, rate=rate, whiten=True)
+    rate, factor = rate or _rate(model), _NEW_ROWS_FACTOR if savings.extended else 1.0
+    return Stage("Training the generator", [task], steps, epochs, rate=rate, embedding_factor=factor, whiten=True)
+
+
+def _rate(model: CausalModel) -> float:
+    """Adam moves a weight by about the rate, so larger weights and narrower layers take a higher one."""
+    spread = statistics.median(float(p.detach().std()) for p in model.parameters() if p.ndim == 2)
+    return _RATE_SCALE * spread / int(model.network.get_output_embeddings().in_features)

@@ -84,7 +84,7 @@ def _with_replies(dialogues: list[Dialogue]) -> list[Dialogue]:
     kept = [dialogue for dialogue in dialogues if any(exchanges([dialogue]))]
     if not kept:
         raise LaliaError(
-            f"{dialogues[0].place if dialogues else 'The data'}: no reply to learn from, here or in any other dialogue. "
+            f"{dialogues[0].place if dialogues else 'The data'}: no reply to learn from, here or later. "
             "A dialogue needs at least two messages: something said, and its answer."
         )
     if len(kept) < len(dialogues):

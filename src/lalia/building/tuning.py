@@ -12,7 +12,7 @@ from lalia.bot.scorer import fit_weights
 from lalia.bot.settings import Policy, Weights
 from lalia.building.budget import Budget
 from lalia.building.job import Job
-from lalia.console import in_batches
+from lalia.console import in_batches, note
 from lalia.data.cases import cases, shuffled, with_candidates
 from lalia.dialogue import Exchange
 from lalia.evaluation import observe
@@ -57,10 +57,19 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
     for seen, weights in ((own, bot.manifest.weights), (simple, _SPELLING_ONLY)):
         seen.places = observe.places(mixed, questions, [found.scores(weights).tolist() for found in signals])
 
+    tokens = sum(seen.tokens for seen in own.likelihoods) / sum(map(len, dialogues[: len(own.likelihoods)]))
+    bot.manifest.policy = Policy.for_replies_of(tokens)
     histories = [case.history for case in mixed[:ANSWERED_CASES]]
     pools = in_batches("Trying replies", histories, bot.candidates, 6, budget.share(1, _REPORT_SECONDS))
     answered = mixed[: len(pools)]
     closeness = _tune_policy(bot, answered, pools)
+    if sum(seen.nats for seen in own.likelihoods) > sum(seen.nats for seen in simple.likelihoods):
+        note(
+            "The generator is no better than a character n-gram, so auto mode only retrieves. More data or time helps."
+        )
+        bot.manifest.policy = replace(bot.manifest.policy, generates=False)
+        pools = [[candidate for candidate in pool if not candidate.generated] for pool in pools]
+        closeness["auto"] = closeness["retrieve"]
     chosen = [choose(pool, bot.manifest.policy) for pool in pools]
     own.answers = observe.answers(bot, answered, [candidate.text for candidate in chosen])
     at_random = random.Random(job.settings.seed).choices(bot.index.texts, k=len(answered))
@@ -70,7 +79,7 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
 
 def _tune_policy(bot: Bot, answered: Sequence[Exchange], pools: Sequence[Sequence[Candidate]]) -> dict[str, float]:
     policies = [replace(bot.manifest.policy, generated=preference) for preference in PREFERENCES]
-    policies += [Policy(generated=1e9), Policy(generated=-1e9)]
+    policies += [replace(bot.manifest.policy, generated=only) for only in (1e6, -1e6)]
     picks = [[choose(pool, policy).text for pool in pools] for policy in policies]
     references = [case.reply for case in answered]
     table = bot.matcher.table([*references, *(text for texts in picks for text in texts)])

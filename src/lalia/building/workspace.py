@@ -15,7 +15,7 @@ from lalia.bot.manifest import ENTRIES, format_of, workspace_of
 from lalia.errors import LaliaError
 from lalia.files import flush, read_json, write_json, writing
 
-_LOCK, _STATE = "lalia.lock", "state.json"
+_LOCK, _STATE = "lalia.lock", "lalia-build.json"
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db"}
 
 
@@ -27,7 +27,8 @@ class Workspace:
         self.checkpoint = self.folder / "checkpoint.safetensors"
         self._state: dict[str, Any] = {}
         self._check_out()
-        if self.folder.exists() and not (self.folder / _LOCK).exists() and _entries(self.folder) != set():
+        entries = _entries(self.folder) if os.path.exists(self.folder) else set()
+        if entries is None or (entries and entries.isdisjoint({_LOCK, _STATE})):
             raise LaliaError(f"{self.folder} is in the way: a build works there. Move it, or choose another --out.")
 
     @contextmanager

@@ -8,7 +8,7 @@ from lalia.dialogue import Exchange
 from lalia.evaluation.metrics import Likelihood
 
 ORDER = 5
-MAX_CHARACTERS = 400_000
+MAX_CHARACTERS = 1_000_000
 _EDGE = "\0"
 
 

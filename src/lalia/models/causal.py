@@ -99,7 +99,7 @@ class CausalModel(nn.Module):
 
     def save(self, folder: Path) -> None:
         """Weights are stored in bf16, from a copy. No decoding setting of the base model is carried over."""
-        network = copy.deepcopy(self.network).to(torch.bfloat16)  # type: ignore[arg-type]
+        network = copy.deepcopy(self.network).to(torch.bfloat16)
         network.generation_config = GenerationConfig(eos_token_id=self.template.end, pad_token_id=self.template.end)
         with quiet():
             network.save_pretrained(folder)

@@ -1,6 +1,5 @@
 """Reading a base model's own way of marking turns into a template."""
 
-import os
 from typing import cast
 
 from jinja2 import TemplateError
@@ -30,6 +29,10 @@ def template_for(tokenizer: PreTrainedTokenizerFast, two_people: bool) -> Templa
     return Template(start, Marks(start, [end]), Marks([], [end]), assistant, alternate=two_people)
 
 
+def _shared_start(first: str, second: str) -> str:
+    return next(first[:end] for end in range(len(first), -1, -1) if second.startswith(first[:end]))
+
+
 def _chat_template(tokenizer: PreTrainedTokenizerFast, end: int, two_people: bool) -> Template:
     def between(*roles: str, prompt: bool = False) -> list[str]:
         messages = [{"role": role, "content": _SLOT} for role in roles]
@@ -42,8 +45,8 @@ def _chat_template(tokenizer: PreTrainedTokenizerFast, end: int, two_people: boo
         return list(tokenizer(text, add_special_tokens=False).input_ids)
 
     opening, _, after_reply, after_user = between("user", "assistant", "user", prompt=True)
-    user_close = os.path.commonprefix([after_user, between("user")[-1]])
-    assistant_close = os.path.commonprefix([after_reply, between("user", "assistant")[-1]])
+    user_close = _shared_start(after_user, between("user")[-1])
+    assistant_close = _shared_start(after_reply, between("user", "assistant")[-1])
     user_open = after_reply.removeprefix(assistant_close)
     start = ids(opening.removesuffix(user_open))
     user = Marks(ids(user_open), ids(user_close))

@@ -25,7 +25,9 @@ _BATCH_TOKENS = 1_500
 
 class SentenceEncoder:
     def __init__(self, network: PreTrainedModel, tokenizer: TextTokenizer, marks: Marks) -> None:
-        self.network = network.to(hardware.device()).eval()  # type: ignore[arg-type]
+        if hasattr(network, "pooler"):
+            network.pooler = None  # type: ignore[assignment]
+        self.network = network.to(hardware.device()).eval()
         self.tokenizer, self.marks = tokenizer, marks
         self._room = min(MAX_TOKENS, longest_input(network)) - len(marks.around([]))
 
@@ -39,7 +41,7 @@ class SentenceEncoder:
                 raise ValueError("it is not a sentence encoder")
         marks = Marks(*([] if i is None else [i] for i in (base.cls_token_id, base.sep_token_id)))
         tokenizer = TextTokenizer(Pieces.of(base.backend_tokenizer).tokenizer())
-        return cls(network.to(hardware.compute_dtype()), tokenizer, marks)  # type: ignore[arg-type]
+        return cls(network.to(hardware.compute_dtype()), tokenizer, marks)
 
     @property
     def width(self) -> int:
@@ -62,8 +64,8 @@ class SentenceEncoder:
 
     def save(self, folder: Path) -> None:
         with quiet():
-            self.network.to(torch.bfloat16).save_pretrained(folder)  # type: ignore[arg-type]
-        self.network.to(hardware.compute_dtype())  # type: ignore[arg-type]
+            self.network.to(torch.bfloat16).save_pretrained(folder)
+        self.network.to(hardware.compute_dtype())
         self.tokenizer.save(folder)
         write_json(folder / "marks.json", vars(self.marks))
 

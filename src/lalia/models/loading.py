@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from safetensors import SafetensorError
@@ -63,7 +63,6 @@ def load_config(folder: Path) -> PreTrainedConfig:
 
 def load_network(auto_class: Any, folder: Path, dtype: torch.dtype, config: PreTrainedConfig | None) -> PreTrainedModel:
     """Load in `dtype`, not in the type that the file happens to have, and refuse weights that are left random."""
-    network: PreTrainedModel
     # The CPU's fused attention is several times slower than plain products at the lengths of dialogues.
     attention = "eager" if hardware.device().type == "cpu" else None
     with quiet():
@@ -73,7 +72,13 @@ def load_network(auto_class: Any, folder: Path, dtype: torch.dtype, config: PreT
     if missing := sorted(name for name in found["missing_keys"] if "pooler" not in name):
         raise ValueError(f"its file lacks {len(missing)} of the weights that are needed, such as {missing[0]}")
     hardware.reuse_memory()
-    return network
+    return cast(PreTrainedModel, network)
+
+
+def vocabulary_layers(model: torch.nn.Module) -> set[torch.nn.Module]:
+    """The input embeddings and output matrices of the transformers networks in `model`."""
+    networks = [module for module in model.modules() if isinstance(module, PreTrainedModel)]
+    return {layer for n in networks for layer in (n.get_input_embeddings(), n.get_output_embeddings()) if layer}
 
 
 def first_position(network: PreTrainedModel) -> int:

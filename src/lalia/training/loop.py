@@ -136,7 +136,11 @@ def _identity(model: nn.Module, stages: Sequence[Stage], seed: int) -> str:
     """A hash of the shapes, the data and the settings that decide the result, but for the clock."""
     digest = hashlib.sha256(repr((seed, [tuple(value.shape) for value in model.parameters()])).encode())
     for stage in stages:
-        digest.update(repr((stage.steps, stage.epochs, stage.rate, stage.whiten, list(stage.frozen))).encode())
+        digest.update(
+            repr(
+                (stage.steps, stage.epochs, stage.rate, stage.embedding_factor, stage.whiten, list(stage.frozen))
+            ).encode()
+        )
         for task in stage.tasks:
             for item in (task.weight, task.batch_size, *task.train, *task.valid):
                 digest.update(repr(item).encode())

@@ -32,6 +32,8 @@ class Stage:
     """Passes over the first task's data."""
     seconds: float | None = None
     rate: float = 2e-4
+    embedding_factor: float = 1.0
+    """Multiplies the rate of the embedding and output rows."""
     warmup: float = 0.08
     weight_decay: float = 0.0
     clip: float = 1.0

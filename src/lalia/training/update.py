@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from lalia import hardware
 from lalia.errors import LaliaError
+from lalia.models.loading import vocabulary_layers
 from lalia.training.checkpoint import Groups
 from lalia.training.feed import micro_batches
 from lalia.training.stage import Stage, Task
@@ -26,9 +27,12 @@ class Updater:
         # Gradients that are freed and made anew at each step fragment the heap, which then grows without end.
         for parameter in self.parameters.values():
             parameter.grad = torch.zeros_like(parameter)
+        rows = {layer.weight for layer in vocabulary_layers(model)}
+        trained = self.parameters.values()
         groups = [
-            {"params": [p for p in self.parameters.values() if (p.ndim > 1) == matrix], "weight_decay": decay}
-            for matrix, decay in ((True, stage.weight_decay), (False, 0.0))
+            {"params": [p for p in trained if p.ndim > 1 and p not in rows], "weight_decay": stage.weight_decay},
+            {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+            {"params": [p for p in trained if p in rows], "weight_decay": 0.0, "factor": stage.embedding_factor},
         ]
         self._optimizer = torch.optim.AdamW(groups, betas=BETAS, fused=accelerator.device.type in ("cpu", "cuda"))
 
@@ -45,7 +49,7 @@ class Updater:
                 "Lower the learning rate, or choose another base model."
             )
         for group in self._optimizer.param_groups:
-            group["lr"] = rate
+            group["lr"] = rate * group.get("factor", 1.0)
         self._optimizer.step()
         return loss
 

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
 from lalia import hardware
+from lalia.models.loading import vocabulary_layers
 
 RANK = 32
 POWER = 0.75
@@ -97,7 +98,7 @@ class Whitening(nn.ModuleList):
 @contextmanager
 def whitening(model: nn.Module, enabled: bool) -> Iterator[Whitening]:
     """Whiten the trainable linear layers, but not the output matrix, whose rows are embeddings."""
-    heads = {module.get_output_embeddings() for module in model.modules() if hasattr(module, "get_output_embeddings")}  # type: ignore[operator]
+    heads = vocabulary_layers(model)
     generator = torch.Generator().manual_seed(0)
     state, layers = Whitening(), []
     for layer in model.modules() if enabled else ():

@@ -16,7 +16,9 @@ MODES = ("auto", "keep", "trim", "extend")
 MIN_TRIMMED_SHARE = 0.2
 MIN_SAVING = 0.3
 """New rows start behind trained ones, so they must remove this share of the tokens."""
-TOKENS_A_NEW_PIECE = 100
+MIN_TRAINING_TOKENS = 100_000
+"""With less training than this, they never catch up."""
+TOKENS_A_NEW_PIECE = 50
 """How many tokens of training it takes to pay for one new row."""
 MAX_NEW_PIECES = 8_000
 MIN_PIECE_COUNT = 12
@@ -30,6 +32,8 @@ class Savings:
     size_before: int
     size_after: int
     new_pieces: int
+    extended: bool
+    """Whether longer pieces were learned. Without that, the new ones are missing characters and bytes."""
     tokens_a_word_before: float
     tokens_a_word_after: float
 
@@ -57,22 +61,23 @@ def fit(
     texts = list(dict.fromkeys(texts))
     sample = texts[:: math.ceil(sum(map(len, texts)) / _SAMPLE_CHARACTERS)]
     before = _tokens_a_word(base, sample)
+    extended = False
     if mode != "keep" and pieces.editable:
         used = {*keep, *(i for found in base.encode_batch_fast(texts, add_special_tokens=False) for i in found.ids)}
         make_lossless(pieces)
-        kept = needed(pieces, texts, {base.id_to_token(i) for i in used}, size)
+        kept = needed(pieces, texts, {piece for piece, rows in pieces.rows.items() if rows[0] in used}, size)
         if mode != "auto" or len(kept) <= (1 - MIN_TRIMMED_SHARE) * len(pieces.rows):
             pieces.keep(kept)
         add_characters(pieces, base, texts)
-        if mode != "trim":
+        if mode == "extend" or (mode == "auto" and training_tokens >= MIN_TRAINING_TOKENS):
             most = int(min(training_tokens / TOKENS_A_NEW_PIECE, MAX_NEW_PIECES))
             extension = learn(pieces, pieces.tokenizer().encode_batch(sample), most, MIN_PIECE_COUNT)
-            if mode == "extend" or extension.saving >= MIN_SAVING:
+            if extended := mode == "extend" or extension.saving >= MIN_SAVING:
                 extend(pieces, extension)
     tokenizer = pieces.tokenizer()
     new_ids = {rows[0]: new for new, (piece, rows) in enumerate(pieces.rows.items()) if piece in original}
     count = len(pieces.rows)
-    savings = Savings(len(original), count, count - len(new_ids), before, _tokens_a_word(tokenizer, sample))
+    savings = Savings(len(original), count, count - len(new_ids), extended, before, _tokens_a_word(tokenizer, sample))
     return Fitted(tokenizer, list(pieces.rows.values()), new_ids, savings)
 
 

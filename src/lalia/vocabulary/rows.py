@@ -15,7 +15,8 @@ def move_rows(network: PreTrainedModel, rows: Sequence[Sequence[int]]) -> None:
     whatever the configuration claims.
     """
     embedding, head = network.get_input_embeddings(), network.get_output_embeddings()
-    assert isinstance(embedding, nn.Embedding) and isinstance(head, nn.Linear)
+    assert isinstance(embedding, nn.Embedding)
+    assert isinstance(head, nn.Linear)
     old = torch.tensor([row for sources in rows for row in sources])
     starts = torch.tensor([0, *accumulate(map(len, rows))][:-1])
     tables = [
