@@ -30,12 +30,17 @@ def test_a_question_from_training_gets_its_own_answer(bot):
     assert sum(reply == dialogue.turns[1] for reply, dialogue in zip(replies, asked, strict=True)) >= 0.9 * len(asked)
 
 
-def test_a_generator_that_validation_finds_useless_is_left_out_of_auto_mode(bot):
+def test_a_generator_that_validation_finds_useless_is_left_out_of_auto_mode(small, tmp_path):
+    bot = lalia.build(GREEK[:60], tmp_path / "bot", **small)
     assert not bot.manifest.policy.generates
     assert bot.reply(HISTORIES) == bot.reply(HISTORIES, "retrieve")
-    eager = lalia.load(bot.folder)
-    eager.manifest.policy = Policy(generated=1e6)
-    assert set(eager.reply(HISTORIES)) - set(bot.index.texts)
+
+
+@pytest.mark.parametrize(("preference", "stored"), [(1e6, False), (-1e6, True)])
+def test_auto_mode_follows_the_policy(bot, preference, stored):
+    opened = lalia.load(bot.folder)
+    opened.manifest.policy = Policy(generated=preference)
+    assert {reply in bot.index.texts for reply in opened.reply(HISTORIES)} == {stored}
 
 
 @pytest.mark.parametrize("mode", ["auto", "retrieve"])

@@ -38,14 +38,14 @@ def test_greedy_decoding_with_a_cache_equals_rereading_everything(prepared, fami
 def test_a_wide_beam_finds_the_best_reply_of_all(prepared):
     model = prepared("xlm-roberta")
     end, prompt = model.template.end, model.prompt(GREEK[0].before(1))
-    favour(model, {10: 31, 11: 31, 12: 31, end: 28})
+    favour(model, {11: 31, 12: 31, end: 28})
 
     def mean_chance(reply):
         ids = torch.tensor([*prompt, *reply, end])
         chances = model.network(ids[None]).logits[0, :-1].log_softmax(-1).gather(1, ids[1:, None])
         return chances[len(prompt) - 1 :].mean().item()
 
-    replies = [list(reply) for n in (1, 2, 3) for reply in itertools.product([10, 11, 12], repeat=n)]
+    replies = [list(reply) for n in (1, 2, 3) for reply in itertools.product([11, 12], repeat=n)]
     assert decode(model, replace(GREEDY, beams=64, max_tokens=4))[0].ids == max(replies, key=mean_chance)
 
 

@@ -34,6 +34,12 @@ def test_overfit_save_reload_reply_and_stop(prepared, family, tmp_path):
     assert [(draft.text, draft.whole) for (draft,) in drafts] == [("Καλώς τον φίλο", True), ("Δύο", True)]
 
 
+def test_the_budget_is_reckoned_from_the_layers_without_the_vocabulary(checkpoint):
+    asked = []
+    model, _ = prepare(fetch(str(checkpoint("llama"))), PAIRS, training_tokens=lambda n: asked.append(n) or 0)
+    assert asked == [sum(p.numel() for p in model.network.model.layers.parameters()) + 32]
+
+
 @every_family
 def test_the_loss_is_that_of_the_plain_model_whatever_shares_the_batch(prepared, family):
     model = prepared(family)

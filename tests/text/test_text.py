@@ -60,13 +60,11 @@ def test_unknown_languages(typed):
     [("Έχω iPhone", True), ("Ναι.", True), ("10:30 🙂", True), ("It is ten o'clock.", False), ("Ti ora einai;", False)],
 )
 def test_replies_in_greek(reply, right):
-    greek = Language.of(GREEK_TEXTS)
-    assert greek.code == "el"
-    assert greek.matches(reply) is right
+    assert Language.of(GREEK_TEXTS, "el").matches(reply) is right
 
 
 def test_languages_that_share_a_script_are_told_apart():
-    english = Language.of(ENGLISH_TEXTS)
+    english = Language.of(ENGLISH_TEXTS, "en")
     assert english.matches("I would like to go home now.")
     assert not english.matches("Ich möchte jetzt nach Hause gehen, weil es schon spät ist.")
 

@@ -10,10 +10,12 @@ from lalia.objectives.next_token import NextToken
 from lalia.training import Stage, Task
 from lalia.vocabulary.fit import Savings
 
-EPOCHS = 3
-MIN_STEPS = 120
+EPOCHS, EPOCHS_WITH_NEW_ROWS = 2, 3
+MIN_STEPS = 100
 """A very small data set is passed over more often, until its best validation loss."""
 _CPU_BATCH, _GPU_BATCH = 768, 2_048
+_STEPS_AN_EPOCH = 150
+"""Batches shrink, down to half, to make this many."""
 # Tuned on XLM-R (a rate of 1.6e-4) and SmolLM2-135M (7e-4).
 _RATE_SCALE, _NEW_ROWS_FACTOR = 2.1, 8.0
 
@@ -37,9 +39,11 @@ def generator_stage(
     rate: float | None = None,
 ) -> Stage:
     examples = NextToken.examples(model, train, openings=True)
-    task = Task(NextToken(), examples, NextToken.examples(model, valid), batch_size=batch_tokens())
-    steps_an_epoch = sum(len(window.ids) for window in examples) / task.batch_size
-    epochs = None if steps else max(EPOCHS, min(MIN_STEPS / steps_an_epoch, 4 * EPOCHS))
+    tokens = sum(len(window.ids) for window in examples)
+    batch = min(max(tokens // _STEPS_AN_EPOCH, batch_tokens() // 2), batch_tokens())
+    task = Task(NextToken(), examples, NextToken.examples(model, valid), batch_size=batch)
+    usual = EPOCHS_WITH_NEW_ROWS if savings.extended else EPOCHS
+    epochs = None if steps else max(usual, min(MIN_STEPS * batch / tokens, 4 * usual))
     rate, factor = rate or _rate(model), _NEW_ROWS_FACTOR if savings.extended else 1.0
     return Stage("Training the generator", [task], steps, epochs, rate=rate, embedding_factor=factor, whiten=True)
 

@@ -8,13 +8,14 @@ import math
 from dataclasses import asdict, dataclass
 
 from lalia.bot.manifest import Fingerprint
+from lalia.building.language import in_language, settle_language
 from lalia.console import note
 from lalia.data import Data, read
 from lalia.data.copies import fingerprint
 from lalia.data.split import hold_out, without_leaks
 from lalia.dialogue import Dialogue, exchanges
 from lalia.errors import LaliaError, require_choice
-from lalia.text.language import Language, detect, language_code
+from lalia.text.language import Language, language_code
 from lalia.vocabulary.fit import MODES
 
 DEFAULT_MINUTES = 10.0
@@ -58,15 +59,16 @@ class Job:
     @classmethod
     def prepare(cls, data: Data, valid: Data | None, settings: Settings) -> Job:
         code = None if settings.lang is None else language_code(settings.lang)
-        train = _with_replies(read(data))
+        language, train = settle_language(_with_replies(read(data)), code)
         if valid is None:
             train, validation = hold_out(train, settings.seed)
         else:
             given = _with_replies(read(valid))
+            given = in_language(given, code, drop=True) if code else given
             if len(given) > MAX_VALID_DIALOGUES:
                 note(f"Validating on an even sample of the {len(given):,} validation dialogues.")
             validation = without_leaks(given[:: math.ceil(len(given) / MAX_VALID_DIALOGUES)], train)
-        return cls(settings, train, validation, valid is None, _language(train, code))
+        return cls(settings, train, validation, valid is None, language)
 
     @property
     def fingerprints(self) -> dict[str, Fingerprint]:
@@ -90,21 +92,3 @@ def _with_replies(dialogues: list[Dialogue]) -> list[Dialogue]:
     if len(kept) < len(dialogues):
         note(f"Left out {len(dialogues) - len(kept):,} dialogues that have no reply.")
     return kept
-
-
-def _language(dialogues: list[Dialogue], code: str | None) -> Language:
-    """From --lang, or else the dialogues' own tag if they agree on one, or else from the text."""
-    replies = [reply for dialogue in dialogues for reply in dialogue.replies]
-    tags = {dialogue.lang for dialogue in dialogues}
-    if code is None and len(tags) == 1 and (tag := tags.pop()):
-        try:
-            code = language_code(tag)
-        except LaliaError:
-            raise LaliaError(f'{dialogues[0].place}: "lang" is {tag!r}, which is no language. Give --lang.') from None
-    language = Language.of(replies, code)
-    if code is None:
-        doubt = "" if language.identifiable else " That is a guess: name it with --lang if it is wrong."
-        note(f"Detected {language.name} ({language.code}).{doubt}")
-    elif not language.identifiable and (seen := detect(replies[:300])) != language.code:
-        note(f"The replies were not recognised as {language.name} (nearest: {seen}), so only their script is checked.")
-    return language

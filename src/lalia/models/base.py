@@ -12,13 +12,13 @@ from lalia.dialogue import Dialogue
 from lalia.models.causal import CausalModel
 from lalia.models.chat_format import template_for
 from lalia.models.hub import Checkpoint
-from lalia.models.loading import load_config, load_network, load_tokenizer, longest_input, opening
+from lalia.models.loading import load_config, load_network, load_tokenizer, longest_input, opening, vocabulary_layers
 from lalia.models.template import Template
 from lalia.models.tokenizer import TextTokenizer
 from lalia.vocabulary.fit import Fitted, Savings, fit
 from lalia.vocabulary.rows import move_rows
 
-OUTPUT_SHARE = 0.07
+OUTPUT_SHARE = 0.1
 """A trimmed output matrix may cost this share of the layers below it."""
 MIN_VOCABULARY = 2_000
 MIN_REPLY_TOKENS = 64
@@ -43,7 +43,8 @@ def prepare(
         note(
             f"{checkpoint.name} names {stated} as its end token, but its tokenizer has {base.eos_token_id}. Using that."
         )
-    layers = network.num_parameters(exclude_embeddings=True)
+    rows = {parameter for layer in vocabulary_layers(network) for parameter in layer.parameters()}
+    layers = sum(parameter.numel() for parameter in network.parameters() if parameter not in rows)
     fitted = fit(
         base.backend_tokenizer,
         [message.content for dialogue in dialogues for message in dialogue.messages],

@@ -27,16 +27,15 @@ class Language:
     """Whether the identifier recognised the training text. If not, only the script of a reply is checked."""
 
     @classmethod
-    def of(cls, texts: Sequence[str], code: str | None = None) -> Language:
-        """Describe the language of `texts`, detecting it unless `code` names it."""
-        sample = texts[:: max(len(texts) // SAMPLE_TEXTS, 1)]
-        code = code or detect(sample)
+    def of(cls, texts: Sequence[str], code: str) -> Language:
+        """Describe the language as `texts` use it."""
+        sample = _sample(texts)
         recognised = sum(_could_be(text, code) for text in sample)
         return cls(code, tuple(scripts_of(texts)), recognised >= RECOGNISED_SHARE * len(sample))
 
     @property
     def name(self) -> str:
-        return langcodes.get(self.code).display_name()
+        return language_name(self.code)
 
     def matches(self, text: str) -> bool:
         """Whether `text` is in this language. Foreign names, numbers and emoji do not count against it."""
@@ -64,12 +63,27 @@ def language_code(name: str) -> str:
 
 
 def detect(texts: Sequence[str]) -> str:
-    return str(_identifier().classify(" ".join(text[:500] for text in texts))[0])
+    return str(_identifier().classify(" ".join(text[:500] for text in _sample(texts)))[0])
+
+
+def foreign_language(turns: Sequence[str], code: str) -> str | None:
+    """The language of a dialogue that is clearly not in `code`: neither as a whole, nor in most of its turns."""
+    if _could_be(" ".join(turns), code) or 2 * sum(_could_be(turn, code) for turn in turns) >= len(turns):
+        return None
+    return detect(turns)
+
+
+def language_name(code: str) -> str:
+    return langcodes.get(code).display_name()
 
 
 def _could_be(text: str, code: str) -> bool:
     chances = dict(_identifier().rank(text[:500]))
     return bool(chances.get(langcodes.get(code).language, 0.0) * DOUBT >= max(chances.values()))
+
+
+def _sample(texts: Sequence[str]) -> Sequence[str]:
+    return texts[:: max(len(texts) // SAMPLE_TEXTS, 1)]
 
 
 @cache
