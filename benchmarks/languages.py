@@ -10,7 +10,7 @@ from pathlib import Path
 from running import lalia, measure, report
 
 from lalia import read
-from lalia.data.split import hold_out
+from lalia.data.splitting import hold_out
 from lalia.text.language import foreign_language
 
 FILES = {

@@ -3,7 +3,9 @@ import os
 from functools import cache
 
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1"
 
+import mocks
 import pytest
 import standins
 import torch
@@ -56,3 +58,27 @@ def jsonl(tmp_path):
         return str(tmp_path / name)
 
     return write
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Write a file, and return its path."""
+
+    def write(content, name="data.txt", encoding="utf-8"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["LALIA_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr("lalia.endpoint.FIRST_WAIT", 0.01)
+    with mocks.ChatServer() as running:
+        yield running

@@ -7,10 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lalia.api import Chat, Ranking, Reply, build, chat, eval, load, rank, reply
+    from lalia import data
+    from lalia.api.bots import Chat, Ranking, Reply, build, chat, eval, load, rank, reply
     from lalia.bot.bot import Bot
-    from lalia.data import SAMPLE, read
+    from lalia.data import SAMPLE, Files, read
     from lalia.dialogue import Dialogue, Message
+    from lalia.endpoint import Endpoint
     from lalia.errors import LaliaError
 
 __version__ = "0.1.0"
@@ -19,12 +21,15 @@ __all__ = [
     "Bot",
     "Chat",
     "Dialogue",
+    "Endpoint",
+    "Files",
     "LaliaError",
     "Message",
     "Ranking",
     "Reply",
     "build",
     "chat",
+    "data",
     "eval",
     "load",
     "rank",
@@ -36,6 +41,8 @@ _HOMES = {
     "Bot": "bot.bot",
     "SAMPLE": "data",
     "read": "data",
+    "Files": "data",
+    "Endpoint": "endpoint",
     "Dialogue": "dialogue",
     "Message": "dialogue",
     "LaliaError": "errors",
@@ -45,4 +52,6 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'lalia' has no attribute {name!r}")
-    return getattr(import_module(f"lalia.{_HOMES.get(name, 'api')}"), name)
+    if name == "data":
+        return import_module("lalia.data")
+    return getattr(import_module(f"lalia.{_HOMES.get(name, 'api.bots')}"), name)

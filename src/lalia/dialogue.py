@@ -10,6 +10,8 @@ from lalia.text.normalise import clean
 
 Role = Literal["system", "user", "assistant"]
 
+_NO_EXTRA: Mapping[str, Any] = {}
+
 
 @dataclass(frozen=True, slots=True)
 class Message:
@@ -18,7 +20,7 @@ class Message:
     content: str
     role: Role = "user"
     name: str | None = None
-    extra: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    extra: Mapping[str, Any] = field(default_factory=lambda: _NO_EXTRA, hash=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "content", clean(self.content))
@@ -75,12 +77,29 @@ class Dialogue:
     def replies(self) -> list[str]:
         return [self.messages[i].content for i in self.reply_indexes]
 
+    @property
+    def has_exchange(self) -> bool:
+        """Whether anything is answered, by a later message or by a candidate."""
+        return bool(self.turns and self.candidates) or any(exchanges([self]))
+
+    def answered(self) -> Dialogue:
+        """With its true candidate, if it has one, as its last message."""
+        if self.answer is None:
+            return self
+        reply = Message(self.candidates[self.answer], "assistant" if self.has_assistant else "user")
+        return self.before(len(self.messages)).then(reply)
+
     def before(self, index: int) -> Dialogue:
         """The history that message `index` answers."""
         return replace(self, messages=self.messages[:index], candidates=(), answer=None)
 
     def then(self, message: Message) -> Dialogue:
         return replace(self, messages=(*self.messages, message))
+
+    def reworded(self, texts: Iterable[str]) -> Dialogue:
+        """The same speakers, with a new text for each message."""
+        pairs = zip(self.messages, texts, strict=True)
+        return replace(self, messages=tuple(m if m.content == text else replace(m, content=text) for m, text in pairs))
 
     def to_json(self) -> dict[str, Any]:
         known = {

@@ -53,3 +53,10 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def cache_folder() -> Path:
+    """Where converted models and unfinished work are kept."""
+    if named := os.environ.get("LALIA_CACHE"):
+        return Path(named)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lalia"

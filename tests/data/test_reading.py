@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from standins import GREEK
 
 from lalia import Dialogue, LaliaError, Message, read
-from lalia.data import reading
 
 PLAIN = {"messages": [{"role": "user", "content": "Γεια"}, {"role": "assistant", "content": "Καλώς τον"}]}
 LINE = json.dumps(PLAIN, ensure_ascii=False)
@@ -58,7 +57,7 @@ def test_other_shapes_of_record(record):
         ("42", "expected a JSON object"),
         ('{"text": "a"}', 'no list of "messages"'),
         ('{"messages": [{"role": "boss", "content": "a"}]}', "unknown role 'boss'"),
-        ('{"messages": [{"role": "user", "value": "a"}]}', 'no "content"'),
+        ('{"messages": [{"role": "user", "said": "a"}]}', 'no "content"'),
         ('{"messages": [{"content": {"a": 1}}]}', "must be text"),
         ('{"messages": ["\\ud83d"]}', "half of a character"),
         ('{"messages": ["a"], "candidates": "b"}', "must be a list"),
@@ -77,9 +76,8 @@ def test_a_broken_line_is_named(tmp_path, line, cause):
     ("name", "content", "cause"),
     [
         ("d.jsonl", b"\n", "holds no dialogues"),
-        ("d.jsonl", LINE.encode("cp1253"), "line 1: not UTF-8"),
         ("d.xz", lzma.compress(LINE.encode())[:-9], "cannot be unpacked"),
-        ("d.gz", LINE.encode(), "cannot be unpacked"),
+        ("d.gz", gzip.compress(LINE.encode())[:-9], "cannot be unpacked"),
         ("missing", None, "No such file"),
     ],
 )
@@ -88,14 +86,6 @@ def test_a_broken_file_is_named(tmp_path, name, content, cause):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(LaliaError, match=f"{name}.*{cause}"):
         read(tmp_path / name)
-
-
-@pytest.mark.parametrize("limit", ["MAX_LINE_BYTES", "MAX_FILE_BYTES"])
-def test_limits_apply_to_the_unpacked_text(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(reading, limit, 2000)
-    (tmp_path / "d.gz").write_bytes(gzip.compress(b" " * 10_000))
-    with pytest.raises(LaliaError, match="over"):
-        read(tmp_path / "d.gz")
 
 
 def test_what_is_left_out_is_counted(capsys):

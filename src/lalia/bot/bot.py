@@ -20,29 +20,31 @@ from lalia.bot.scorer import Scorer
 from lalia.bot.settings import MODES, Decoding
 from lalia.dialogue import Dialogue
 from lalia.errors import LaliaError, require_choice
+from lalia.files import read_json
 from lalia.models.causal import CausalModel
 from lalia.models.towers import TURNS
 from lalia.text.normalise import words
+from lalia.text.restoring import Restorer, Spelling
 
 RETRIEVED = 6
 _SEARCHED = 60
 
 
 class Bot:
-    def __init__(self, folder: Path, manifest: Manifest, model: CausalModel, matcher: Matcher, index: ReplyIndex):
-        self.folder, self.manifest, self.matcher, self.index = folder, manifest, matcher, index
-        self.generator = Generator(model, manifest.tokens_a_word)
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.manifest = folder, Manifest.load(folder)
+        for part in ("generator", "scorer/encoder"):
+            (folder / part / "config.json").stat()  # Or transformers takes the path for a name on the Hub.
+        self.generator = Generator(CausalModel.load(folder / "generator"), self.manifest.tokens_a_word)
+        self.matcher, self.index = Matcher.load(folder / "scorer"), ReplyIndex.load(folder / "replies")
+        self.restorer = Restorer(Spelling(**read_json(folder / "spelling.json")))
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Bot:
         """It needs neither the network nor its base models."""
         path = Path(folder)
         try:
-            manifest = Manifest.load(path)
-            for part in ("generator", "scorer/encoder"):
-                (path / part / "config.json").stat()  # Or transformers takes the path for a name on the Hub.
-            model, matcher = CausalModel.load(path / "generator"), Matcher.load(path / "scorer")
-            return cls(path, manifest, model, matcher, ReplyIndex.load(path / "replies"))
+            return cls(path)
         except (OSError, ValueError, KeyError, SafetensorError) as error:
             cause = " ".join(str(error).split())[:200]
             raise LaliaError(f"The bot in {path} is damaged ({cause}). Copy the whole folder again.") from error
@@ -53,7 +55,8 @@ class Bot:
 
     def rank(self, dialogues: Sequence[Dialogue]) -> list[list[float]]:
         """A score for each of each dialogue's candidates. Higher is better."""
-        return [signals.scores(self.manifest.weights).tolist() for signals in self.scorer.signals(dialogues)]
+        found = self.scorer.signals(self._understood(dialogues))
+        return [signals.scores(self.manifest.weights).tolist() for signals in found]
 
     def reply(self, dialogues: Sequence[Dialogue], mode: str = "auto", decoding: Decoding | None = None) -> list[str]:
         """Answer each dialogue's last message."""
@@ -64,6 +67,7 @@ class Bot:
     ) -> list[list[Candidate]]:
         """All the replies that the bot weighs for each dialogue, scored."""
         require_choice("mode", mode, MODES)
+        dialogues = self._understood(dialogues)
         if mode == "auto" and not self.manifest.policy.generates:
             mode = "retrieve"
         pools: list[list[Candidate]] = [[] for _ in dialogues] if mode == "generate" else self._retrieved(dialogues)
@@ -83,6 +87,13 @@ class Bot:
             ]
         return pools
 
+    def _understood(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
+        """With what the user typed in the language's own spelling."""
+        restore = self.restorer.restore
+        return [
+            d.reworded(restore(m.content) if m.role == "user" else m.content for m in d.messages) for d in dialogues
+        ]
+
     @torch.no_grad()
     def _retrieved(self, dialogues: Sequence[Dialogue]) -> list[list[Candidate]]:
         histories = [dialogue.turns[-TURNS:] for dialogue in dialogues]
@@ -91,7 +102,7 @@ class Bot:
         results = self.index.search(towers.histories(turns), towers.meanings(turns[:, 0]), bonus, _SEARCHED)
         pools = []
         for said, found in zip(map(Said, dialogues), results, strict=True):
-            pool = [Candidate(text, False, text not in said, sameness) for text, sameness in found.items()]
+            pool = [Candidate(text, False, said.allows(text), sameness) for text, sameness in found.items()]
             pools.append(sorted(pool, key=lambda candidate: not candidate.sound)[:RETRIEVED])
         return pools
 
@@ -100,7 +111,7 @@ class Bot:
         matches = self.manifest.language.matches
         return [
             [
-                Candidate(d.text, True, d.whole and bool(words(d.text)) and d.text not in said and matches(d.text))
+                Candidate(d.text, True, d.whole and bool(words(d.text)) and said.allows(d.text) and matches(d.text))
                 for d in dict.fromkeys(own)
             ]
             for said, own in zip(map(Said, dialogues), drafts, strict=True)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lalia.bot.settings import Policy
+from lalia.data.privacy import PLACEHOLDERS
 from lalia.dialogue import Dialogue
 from lalia.text.normalise import key, overlap
 
@@ -17,7 +18,7 @@ class Candidate:
     text: str
     generated: bool
     sound: bool = True
-    """Whole, in the bot's language, and not said before. Any other is a last resort."""
+    """Whole, in the bot's language, not said before, and with no gap. Any other is a last resort."""
     sameness: float = 0.0
     score: float = 0.0
     likelihood: float = 0.0
@@ -38,6 +39,10 @@ class Said:
 
     def __init__(self, dialogue: Dialogue) -> None:
         self._keys = [key(turn) for turn in dialogue.turns[-_REMEMBERED_TURNS:]]
+
+    def allows(self, text: str) -> bool:
+        """Whether `text` is new, and has no gap where something private was taken out."""
+        return text not in self and not any(placeholder in text for placeholder in PLACEHOLDERS)
 
     def __contains__(self, text: str) -> bool:
         """Whether `text` is nearly a whole earlier turn, or a phrase with no word that the turn lacks."""

@@ -14,7 +14,7 @@ from lalia.text.language import Language
 
 FORMAT_VERSION = 1
 FILE = "manifest.json"
-ENTRIES = {FILE, "report.html", "generator", "scorer", "replies"}
+ENTRIES = {FILE, "report.html", "generator", "scorer", "replies", "spelling.json", "translation"}
 """Everything that Lalia puts in a bot's folder."""
 
 

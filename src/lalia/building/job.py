@@ -5,14 +5,19 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 
 from lalia.bot.manifest import Fingerprint
+from lalia.building.budget import Budget
 from lalia.building.language import in_language, settle_language
+from lalia.building.workspace import Workspace
 from lalia.console import note
 from lalia.data import Data, read
 from lalia.data.copies import fingerprint
-from lalia.data.split import hold_out, without_leaks
+from lalia.data.mending import mend
+from lalia.data.splitting import hold_out, without_leaks
 from lalia.dialogue import Dialogue, exchanges
 from lalia.errors import LaliaError, require_choice
 from lalia.text.language import Language, language_code
@@ -20,6 +25,7 @@ from lalia.vocabulary.fit import MODES
 
 DEFAULT_MINUTES = 10.0
 MAX_VALID_DIALOGUES = 300
+FEW_DIALOGUES, PART_TURNS = 25, 10
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,11 @@ class Job:
             validation = without_leaks(given[:: math.ceil(len(given) / MAX_VALID_DIALOGUES)], train)
         return cls(settings, train, validation, valid is None, language)
 
+    @contextmanager
+    def ready(self, workspace: Workspace, budget: Budget) -> Iterator[Job]:
+        """Unlike a job that has to be translated first, it is."""
+        yield self
+
     @property
     def fingerprints(self) -> dict[str, Fingerprint]:
         parts = {"train": self.train, "valid": self.valid}
@@ -83,7 +94,8 @@ class Job:
 
 
 def _with_replies(dialogues: list[Dialogue]) -> list[Dialogue]:
-    kept = [dialogue for dialogue in dialogues if any(exchanges([dialogue]))]
+    """With true candidates as replies, and with garbled text mended."""
+    kept = [dialogue for dialogue in map(Dialogue.answered, mend(dialogues)) if any(exchanges([dialogue]))]
     if not kept:
         raise LaliaError(
             f"{dialogues[0].place if dialogues else 'The data'}: no reply to learn from, here or later. "
@@ -91,4 +103,19 @@ def _with_replies(dialogues: list[Dialogue]) -> list[Dialogue]:
         )
     if len(kept) < len(dialogues):
         note(f"Left out {len(dialogues) - len(kept):,} dialogues that have no reply.")
-    return kept
+    return _cut(kept) if len(kept) < FEW_DIALOGUES else kept
+
+
+def _cut(dialogues: list[Dialogue]) -> list[Dialogue]:
+    """A few long conversations, such as one transcript, become enough short ones to set some aside."""
+    parts = []
+    for dialogue in dialogues:
+        system = dialogue.messages[:1] if dialogue.messages[0].role == "system" else ()
+        turns = dialogue.messages[len(system) :]
+        # Neighbouring parts of two people talking share a turn, so that no reply is lost.
+        starts = range(0, len(turns) - 1, PART_TURNS) if len(turns) > 2 * PART_TURNS else [0]
+        size = len(turns) if len(starts) == 1 else PART_TURNS + (not dialogue.has_assistant)
+        for start in starts:
+            own_id = f"{dialogue.id}.{start}" if start else dialogue.id
+            parts.append(replace(dialogue, id=own_id, messages=system + turns[start : start + size]))
+    return [part for part in parts if part.has_exchange]

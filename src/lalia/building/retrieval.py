@@ -6,16 +6,18 @@ from pathlib import Path
 
 import torch
 
+from lalia.augmenting.derived import is_noisy
 from lalia.bot.index import ReplyIndex
 from lalia.bot.matcher import Matcher
 from lalia.building.job import Job
 from lalia.console import in_batches, note
 from lalia.dialogue import Dialogue, exchanges
-from lalia.files import writing
+from lalia.files import write_json, writing
 from lalia.models.encoder import SentenceEncoder
 from lalia.models.towers import TURNS, Towers, TurnTable
 from lalia.objectives.reply_matching import ReplyMatching, Turns
 from lalia.text.lexicon import Lexicon
+from lalia.text.restoring import Spelling
 from lalia.training import History, Stage, Task, train
 
 _EPOCHS, _RATE = 5, 2e-3
@@ -23,7 +25,7 @@ _ENCODING_SHARE = 0.8
 
 
 def build_retrieval(job: Job, encoder: SentenceEncoder, folder: Path, seconds: float | None) -> tuple[History, int]:
-    """Write `scorer` and `replies`. Also return how many of the first replies are from training dialogues."""
+    """Write the scorer, the replies and the spelling. Also return how many of the first replies are from training."""
     rng = random.Random(job.settings.seed)
     own = _examples(rng.sample(job.train, len(job.train)))
     valid = _examples(job.valid)
@@ -43,8 +45,16 @@ def build_retrieval(job: Job, encoder: SentenceEncoder, folder: Path, seconds: f
     towers.cpu()
     with writing(folder):
         Matcher(encoder, towers, Lexicon.fit(texts)).save(folder / "scorer")
+        write_json(folder / "spelling.json", vars(_spelling(job, encoder)))
         ReplyIndex.of(examples + valid if job.held_out else examples, towers, table).save(folder / "replies")
     return history, len(examples)
+
+
+def _spelling(job: Job, encoder: SentenceEncoder) -> Spelling:
+    """The encoder's own pieces show how the language spells the words that the data lacks."""
+    clean = [dialogue for dialogue in job.train if not is_noisy(dialogue)] or job.train
+    pieces = (piece.lstrip("▁") for piece in encoder.tokenizer.backend.get_vocab() if not piece.startswith("##"))
+    return Spelling.fit([turn for dialogue in clean for turn in dialogue.turns], pieces)
 
 
 def _batch_size(examples: int) -> int:

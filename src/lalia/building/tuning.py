@@ -16,7 +16,7 @@ from lalia.console import in_batches, note
 from lalia.data.cases import cases, shuffled, with_candidates
 from lalia.dialogue import Exchange
 from lalia.evaluation import observe
-from lalia.evaluation.baselines import CharacterModel
+from lalia.evaluation.baselines import CharacterBaseline
 from lalia.evaluation.metrics import Observations
 from lalia.text.normalise import key, overlap
 
@@ -40,10 +40,10 @@ class Findings:
 
 def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
     """Changes `bot.manifest`. Each part takes as many cases as its share of the time allows."""
-    valid = cases([replace(dialogue, answer=None) for dialogue in job.valid])
+    valid = cases(job.valid)
     mixed = shuffled(valid, job.settings.seed)
     own, simple = Observations(), Observations()
-    characters = CharacterModel([reply for dialogue in job.train for reply in dialogue.replies])
+    characters = CharacterBaseline([reply for dialogue in job.train for reply in dialogue.replies])
 
     dialogues = observe.by_dialogue(valid)
     own.likelihoods = in_batches(

@@ -5,9 +5,11 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import lalia
+from lalia.cli.data import resumable
+from lalia.cli.options import Address, Columns, Data, Format, KeepPrivate, Silence
 
 Out = Annotated[Path, Option(metavar="BOT", help="The folder to write the bot to.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the bot, or the unfinished build, that is in --out.")]
@@ -16,7 +18,7 @@ _DEMO_TURNS = ("Γεια σου! Τι κάνεις;", "Πάμε για έναν 
 
 
 def build(
-    data: Annotated[list[str], Argument(help="Dialogue JSONL files, plain, .gz or .xz. - is standard input.")],
+    data: Data,
     out: Out,
     lang: Annotated[str | None, Option(help="The language, such as el. Detected if not given.")] = None,
     valid: Annotated[str | None, Option(help="Validation dialogues. Set aside from DATA if not given.")] = None,
@@ -27,15 +29,22 @@ def build(
     vocabulary: Annotated[str, Option(help="auto, keep, trim, or extend (which also trims).")] = "auto",
     rate: Annotated[float | None, Option(help="The generator's peak learning rate.")] = None,
     seed: Annotated[int, Option(help="Decides the split and the order of the data.")] = 0,
+    translate: Annotated[bool, Option("--translate", help="Translate DATA into --lang first.")] = False,
+    translator: Annotated[str | None, Option(help="nllb, m2m100, t5, a name or a folder. Default: OPUS-MT.")] = None,
+    endpoint: Address = None,
+    format_: Format = None,
+    columns: Columns = None,
+    silence: Silence = None,
+    keep_private: KeepPrivate = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Build a bot from dialogues. The same command resumes an interrupted build."""
-    try:
+    with resumable():
         lalia.build(
-            data,
+            lalia.Files(data, format_, columns, silence, keep_private),
             out,
             lang=lang,
-            valid=valid,
+            valid=None if valid is None else lalia.Files(valid, format_, columns, silence, keep_private),
             base=base,
             encoder=encoder,
             minutes=minutes,
@@ -44,10 +53,10 @@ def build(
             vocabulary=vocabulary,
             seed=seed,
             overwrite=overwrite,
+            translate=translate,
+            translator=translator,
+            endpoint=endpoint,
         )
-    except KeyboardInterrupt:
-        print("\nStopped. Run the same command to go on.", file=sys.stderr)
-        raise
     print(_next_steps(out))
 
 

@@ -8,12 +8,13 @@ from typing import Annotated
 import typer
 
 import lalia
-from lalia.cli import build, use
+from lalia.cli import build, data, use
 from lalia.errors import LaliaError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (build.build, use.chat, use.reply, use.rank, use.eval, build.demo):
     app.command()(command)
+app.add_typer(data.app, name="data")
 
 
 def _show_version(asked: bool) -> None:

@@ -11,9 +11,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import lalia
+from lalia.cli.options import Columns, Data, Format
 
 Bot = Annotated[Path, Argument(help="A folder that lalia build wrote.")]
-Data = Annotated[list[str], Argument(help="Dialogue JSONL, plain, .gz or .xz. - is standard input.")]
 Mode = Annotated[str, Option(help="auto, generate or retrieve.")]
 Temperature = Annotated[float | None, Option(help="How freely to sample. 0 is greedy.")]
 TopP = Annotated[float | None, Option(help="Sample from the likeliest tokens that add up to this share.")]
@@ -63,14 +63,17 @@ def reply(
     repetition_penalty: Penalty = None,
     max_tokens: MaxTokens = None,
     seed: Seed = None,
+    format_: Format = None,
+    columns: Columns = None,
 ) -> None:
     """Answer each dialogue's last message, one JSON line each."""
-    _print_lines(lalia.reply(**_given(locals())))
+    options = locals() | {"data": lalia.Files(data, format_, columns), "format_": None, "columns": None}
+    _print_lines(lalia.reply(**_given(options)))
 
 
-def rank(bot: Bot, data: Data) -> None:
+def rank(bot: Bot, data: Data, format_: Format = None, columns: Columns = None) -> None:
     """Score each dialogue's candidates, one JSON line each."""
-    _print_lines(lalia.rank(bot, data))
+    _print_lines(lalia.rank(bot, lalia.Files(data, format_, columns)))
 
 
 def eval(
@@ -81,9 +84,11 @@ def eval(
     mode: Mode = "auto",
     sample: Annotated[int, Option(help="How many replies to write and to rank among drawn ones. 0 is all.")] = 300,
     seed: Annotated[int, Option(help="Decides the sample and the wrong candidates.")] = 0,
+    format_: Format = None,
+    columns: Columns = None,
 ) -> None:
     """Measure a bot on test dialogues."""
-    result = lalia.eval(bot, data, metrics=metrics, mode=mode, sample=sample, seed=seed)
+    result = lalia.eval(bot, lalia.Files(data, format_, columns), metrics=metrics, mode=mode, sample=sample, seed=seed)
     if as_json:
         print(json.dumps(result.to_json()))
         return

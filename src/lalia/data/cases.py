@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lalia.dialogue import Dialogue, Exchange, Message, exchanges
+from lalia.dialogue import Dialogue, Exchange, exchanges
 from lalia.text.normalise import key
 
 CANDIDATES = 10
@@ -18,8 +18,8 @@ def cases(dialogues: Sequence[Dialogue]) -> list[Exchange]:
         if dialogue.answer is None:
             found += (replace(exchange, group=group) for exchange in exchanges([dialogue]))
         else:
-            reply = Message(dialogue.candidates[dialogue.answer], "assistant" if dialogue.has_assistant else "user")
-            found.append(Exchange(dialogue.then(reply), len(dialogue.messages), group))
+            whole = replace(dialogue, messages=dialogue.answered().messages)
+            found.append(Exchange(whole, len(dialogue.messages), group))
     return found
 
 

@@ -8,7 +8,16 @@ from huggingface_hub import snapshot_download
 from lalia.errors import LaliaError
 from lalia.models.presets import PRESETS
 
-_SMALL_FILES = ["config.json", "*token*.json", "*.model", "vocab.*", "merges.txt", "chat_template.*", "*.index.json"]
+_SMALL_FILES = [
+    "config.json",
+    "*token*.json",
+    "*.model",
+    "*.spm",
+    "vocab.*",
+    "merges.txt",
+    "chat_template.*",
+    "*.index.json",
+]
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
 _PRESET_LIST = ", ".join(f"{name} ({preset.model})" for name, preset in PRESETS.items())
 REMEDY = f"Give a Hugging Face name, a model folder or one of the presets: {_PRESET_LIST}."
@@ -21,7 +30,7 @@ class Checkpoint:
     revision: str | None
 
 
-def fetch(name: str) -> Checkpoint:
+def fetch(name: str, remedy: str = REMEDY) -> Checkpoint:
     """Download a preset or a named model, unless it is on this machine already."""
     name = PRESETS[name.lower()].model if name.lower() in PRESETS else name
     folder = Path(name).expanduser()
@@ -41,7 +50,7 @@ def fetch(name: str) -> Checkpoint:
                 break
             if _is_whole(folder, weights):
                 return Checkpoint(name, folder, folder.name)
-    raise LaliaError(f"Cannot get the model {name!r}: {cause}. {REMEDY}")
+    raise LaliaError(f"Cannot get the model {name!r}: {cause}. {remedy}")
 
 
 def _is_whole(folder: Path, weights: str) -> bool:

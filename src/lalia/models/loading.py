@@ -33,13 +33,13 @@ def quiet() -> Iterator[None]:
 
 
 @contextmanager
-def opening(checkpoint: Checkpoint) -> Iterator[None]:
+def opening(checkpoint: Checkpoint, remedy: str = REMEDY) -> Iterator[None]:
     try:
         with quiet():
             yield
     except (OSError, ValueError, KeyError, SafetensorError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise LaliaError(f"Cannot use the model {checkpoint.name!r}: {cause}. {REMEDY}") from error
+        raise LaliaError(f"Cannot use the model {checkpoint.name!r}: {cause}. {remedy}") from error
 
 
 def load_tokenizer(folder: Path) -> PreTrainedTokenizerFast:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import langcodes
+import regex
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from lalia.errors import LaliaError
@@ -17,6 +18,11 @@ SAMPLE_TEXTS = 300
 # On one short sentence the identifier confuses related languages, so it must be this many times surer of another.
 DOUBT = 20.0
 RECOGNISED_SHARE = 0.9
+MIN_WORDS = 6
+_RELATIVES = [{"id", "ms"}, {"bs", "hr", "sr"}, {"da", "nb", "nn", "no"}, {"xh", "zu"}, {"ar", "ary", "arz"}]
+_RELATIVES += [{"zh", "yue", "wuu"}, {"el", "grc"}]
+_MIXED_SCRIPTS = {"Hans": ["Han"], "Hant": ["Han"], "Jpan": ["Han", "Hiragana", "Katakana"], "Kore": ["Hangul"]}
+_TWO_SCRIPTS = {"sr", "uz", "az", "kk", "ku", "mn", "pa", "sd", "ks"}
 
 
 @dataclass(frozen=True)
@@ -73,8 +79,45 @@ def foreign_language(turns: Sequence[str], code: str) -> str | None:
     return detect(turns)
 
 
+def in_another_language(turns: Sequence[str], code: str) -> bool:
+    """As `foreign_language`, but false where the identifier lacks the language or takes it for a close relative."""
+    if langcodes.get(code).language not in _identifier().nb_classes or len(words(" ".join(turns))) < MIN_WORDS:
+        return False
+    other = foreign_language(turns, code)
+    return other is not None and not any({other, langcodes.get(code).language} <= group for group in _RELATIVES)
+
+
+def likelier(text: str, code: str, than: str) -> bool:
+    """Whether `text` is clearly in one language and not in the other. False if the identifier lacks either."""
+    chances = dict(_identifier().rank(text[:500]))
+    first, second = (chances.get(langcodes.get(own).language) for own in (code, than))
+    return first is not None and second is not None and first > max(0.9, DOUBT**2 * second)
+
+
+def in_usual_script(text: str, code: str) -> bool:
+    """Whether any letter is of the language's script. Any letter passes for one that has two in common use."""
+    return bool(_letters(code).search(text))
+
+
+@cache
+def writes_spaces(code: str) -> bool:
+    """Whether the language puts a space between sentences."""
+    return langcodes.get(code).maximize().script not in ("Hans", "Hant", "Jpan")
+
+
+@cache
 def language_name(code: str) -> str:
     return langcodes.get(code).display_name()
+
+
+@cache
+def _letters(code: str) -> regex.Pattern[str]:
+    language = langcodes.get(code)
+    script = language.maximize().script or "Latn"
+    scripts = _MIXED_SCRIPTS.get(script, [script])
+    if language.language in _TWO_SCRIPTS and not language.script:
+        return regex.compile(r"\p{L}")
+    return regex.compile("|".join(rf"\p{{Script={name}}}" for name in scripts))
 
 
 def _could_be(text: str, code: str) -> bool:

@@ -6,6 +6,8 @@ import regex
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--[{_UNSPACED}]]+", regex.V1)
+TYPED_WORD = regex.compile(r"(?:\w+://|www\.|(?<!\S)[^\s@]*@|\[(?=\w+\]))\S*|([\p{L}\p{M}\d]+)")
+"""Its group is a word. Addresses, handles and placeholders match without the group."""
 _UNSPACED_LETTER = regex.compile(f"[{_UNSPACED}]")
 # The accents of Latin, Greek and Cyrillic. Other marks, such as Indic vowels, are letters of the word.
 _ACCENT = regex.compile(r"[\u0300-\u036f]+")
@@ -21,10 +23,15 @@ def words(text: str) -> list[str]:
     return _WORD.findall(clean(text).casefold())
 
 
+def without_accents(text: str) -> str:
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", text)))
+
+
 def key(text: str) -> str:
     """Equal for texts that differ only in case, accents, spacing or punctuation. Never shown to anyone."""
-    bare = _ACCENT.sub("", unicodedata.normalize("NFD", text))
-    return " ".join(words(bare)) or clean(text)
+    return " ".join(words(without_accents(text))) or clean(text)
 
 
 def is_unspaced(text: str) -> bool:

@@ -60,7 +60,7 @@ def fit(
     original = set(pieces.rows)
     texts = list(dict.fromkeys(texts))
     sample = texts[:: math.ceil(sum(map(len, texts)) / _SAMPLE_CHARACTERS)]
-    before = _tokens_a_word(base, sample)
+    before = tokens_a_word(base, sample)
     extended = False
     if mode != "keep" and pieces.editable:
         used = {*keep, *(i for found in base.encode_batch_fast(texts, add_special_tokens=False) for i in found.ids)}
@@ -77,11 +77,11 @@ def fit(
     tokenizer = pieces.tokenizer()
     new_ids = {rows[0]: new for new, (piece, rows) in enumerate(pieces.rows.items()) if piece in original}
     count = len(pieces.rows)
-    savings = Savings(len(original), count, count - len(new_ids), extended, before, _tokens_a_word(tokenizer, sample))
+    savings = Savings(len(original), count, count - len(new_ids), extended, before, tokens_a_word(tokenizer, sample))
     return Fitted(tokenizer, list(pieces.rows.values()), new_ids, savings)
 
 
-def _tokens_a_word(tokenizer: Tokenizer, texts: Sequence[str]) -> float:
+def tokens_a_word(tokenizer: Tokenizer, texts: Sequence[str]) -> float:
     sample = texts[:: math.ceil(len(texts) / 2_000)]
     tokens = sum(map(len, tokenizer.encode_batch_fast(sample, add_special_tokens=False)))
     return tokens / max(sum(len(words(text)) for text in sample), 1)

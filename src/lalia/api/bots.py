@@ -1,4 +1,4 @@
-"""One function for each command. Each checks its input first, and only then imports torch."""
+"""The functions that make and use a bot."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ from lalia.errors import LaliaError, require_choice
 
 if TYPE_CHECKING:
     from lalia.bot.bot import Bot
+    from lalia.building.foreign import ForeignJob
+    from lalia.endpoint import Endpoint
     from lalia.evaluation.evaluate import Evaluation
 
 Folder = str | os.PathLike[str]
@@ -72,6 +74,9 @@ def build(
     vocabulary: str = "auto",
     seed: int = 0,
     overwrite: bool = False,
+    translate: bool = False,
+    translator: Folder | None = None,
+    endpoint: str | Endpoint | None = None,
 ) -> Bot:
     """Build a bot from dialogues, in the folder `out`. The same call resumes one that was interrupted."""
     budget = Budget(None)
@@ -82,8 +87,15 @@ def build(
     settings = Settings(lang, names[0], names[1], minutes, steps, rate, vocabulary, seed)
     budget.seconds = settings.seconds
     workspace = Workspace(Path(out), overwrite)
-    job = Job.prepare(data, valid, settings)
-    with workspace.claimed(job.identity):
+    request: Job | ForeignJob
+    if translate or translator or endpoint:
+        from lalia.building import foreign
+        from lalia.translation.request import Engine
+
+        request = foreign.ForeignJob(data, valid, settings, Engine.of(translator, endpoint))
+    else:
+        request = Job.prepare(data, valid, settings)
+    with workspace.claimed(request.identity), request.ready(workspace, budget) as job:
         note(f"{len(job.train):,} training and {len(job.valid):,} validation dialogues in {job.language.name}.")
         from lalia.building.build import build as run
 

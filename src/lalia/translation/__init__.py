@@ -1,0 +1,1 @@
+"""Translating dialogues with a local model or an endpoint. Only converting a model imports torch."""

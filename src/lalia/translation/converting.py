@@ -1,0 +1,45 @@
+"""From a Hugging Face translation model to a CTranslate2 folder in int8. It is done once for each model."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import torch
+from ctranslate2.converters import TransformersConverter
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
+
+from lalia.models.hub import Checkpoint
+from lalia.models.loading import opening
+
+_SENTENCEPIECE_FILES = ("source.spm", "target.spm", "sentencepiece.bpe.model")
+
+
+class _Converter(TransformersConverter):  # type: ignore[misc]
+    def load_model(self, model_class: Any, path: str, **options: Any) -> Any:
+        model = model_class.from_pretrained(path, **options | {"dtype": torch.float32})
+        if model.config.model_type == "marian" and model.config.share_encoder_decoder_embeddings:
+            # Some OPUS-MT files hold a stale output layer, which transformers loads in place of the embeddings.
+            model.lm_head.weight = model.get_input_embeddings().weight
+        return model
+
+    def load_tokenizer(self, tokenizer_class: Any, path: str, **options: Any) -> Any:
+        """M2M100's tokenizer numbers its language tokens, but leaves them out of the vocabulary that it lists."""
+        tokenizer = tokenizer_class.from_pretrained(path, **options)
+        vocabulary = tokenizer.get_vocab() | getattr(tokenizer, "lang_token_to_id", {})
+        tokenizer.get_vocab = lambda: vocabulary
+        return tokenizer
+
+
+def convert(checkpoint: Checkpoint, folder: Path, remedy: str) -> None:
+    """The tokenizer is stored in a form that is read without transformers."""
+    with opening(checkpoint, remedy):
+        _Converter(str(checkpoint.folder)).convert(str(folder), quantization="int8", force=True)
+        tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder)
+    if isinstance(tokenizer, PreTrainedTokenizerFast):
+        tokenizer.backend_tokenizer.no_padding()
+        tokenizer.backend_tokenizer.no_truncation()
+        tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
+    else:
+        for name in _SENTENCEPIECE_FILES:
+            if (checkpoint.folder / name).is_file():
+                shutil.copyfile(checkpoint.folder / name, folder / name)
