@@ -16,13 +16,13 @@ class Run:
     gigabytes: float
 
 
-def lalia(*arguments: object) -> Run:
+def lalia(*arguments: object, status: int = 0) -> Run:
     start = time.monotonic()
     with subprocess.Popen([sys.executable, "-m", "lalia", *map(str, arguments)], stdout=subprocess.PIPE) as process:
         assert process.stdout
         output = process.stdout.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+        _, ended, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(ended) != status:
         sys.exit(f"lalia {arguments[0]} failed")
     return Run(output, time.monotonic() - start, usage.ru_maxrss * 1024 / 1e9)
 

@@ -10,7 +10,7 @@ import lalia
 from lalia import Dialogue, LaliaError
 from lalia.bot.choosing import Candidate, Said, choose
 from lalia.bot.scorer import Signals, fit_weights
-from lalia.bot.settings import Policy
+from lalia.bot.settings import Policy, Weights
 from lalia.text.normalise import key
 
 HISTORIES = [dialogue.before(3) for dialogue in GREEK[200:206]]

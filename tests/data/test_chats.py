@@ -69,7 +69,12 @@ def test_only_what_people_typed_is_kept(saved, text, capsys):
     (dialogue,) = read(Files(saved(text), keep_private=True))
     said = [(message.name, message.content) for message in dialogue.messages]
     assert said == [("Ann", "Ready at 9:30? Bring this: a hat\nLike so"), ("Bo", "Yes <3")]
-    assert "Left out 3 placeholders" in capsys.readouterr().err
+    assert "deleted messages: 3" in capsys.readouterr().err
+
+
+def test_one_person_is_one_however_the_name_is_encoded(saved):
+    names = ["Ελένη Π", "Ελε\u0301νη\u00a0Π", "Bo"]
+    assert read(saved("".join(f"1/1/25, 9:00 - {name}: a\n" for name in names)))[0].turns == ["a\na", "a"]
 
 
 def test_an_export_in_its_zip(tmp_path):
@@ -83,7 +88,7 @@ def test_a_chat_that_nobody_answers_says_so(saved, capsys):
     path = saved("1/1/25, 9:00 - Ann: Hi\n20/1/25, 9:00 - Bo: Late\n")
     with pytest.raises(LaliaError, match="no exchange"):
         read(path)
-    assert "2 messages that nobody answered" in capsys.readouterr().err
+    assert "within 360 minutes (--silence): 2" in capsys.readouterr().err
     assert read(Files(path, silence=10**6))[0].turns == ["Hi", "Late"]
 
 

@@ -41,7 +41,7 @@ def test_personachat_gives_each_dialogue_once_and_only_its_training_split(saved,
     record = {"personality": ["i ski"], "utterances": steps}
     (dialogue,) = read(saved(json.dumps({"train": [record], "valid": [record]})))
     assert (dialogue.turns, dialogue.extra) == (["a", "b", "c"], {"personality": ["i ski"]})
-    assert 'Left out 1 records under "valid"' in capsys.readouterr().err
+    assert 'records under "valid", as only those under "train" are read: 1' in capsys.readouterr().err
 
 
 def test_personachat_as_numbered_lines(saved):
@@ -56,7 +56,7 @@ def test_parlai(saved, capsys):
         [("u", "a: b\nc"), ("a", "d|e"), ("u", "f"), ("a", "g")],
         [("u", "h"), ("a", "i")],
     ]
-    assert "1 further replies" in capsys.readouterr().err
+    assert "further replies to the same turn: 1" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,7 @@ def test_hugging_face_data_sets(tmp_path, saved, monkeypatch, capsys):
     saved('{"question": "Πού είναι;", "answer": "Εδώ."}\n', "faq/train.jsonl")
     saved('{"question": "a", "answer": "b"}\n', "faq/test.jsonl")
     assert said(read(f"hf:{tmp_path / 'faq'}")) == PAIR
-    assert "1 rows of the split 'test'" in capsys.readouterr().err
+    assert "(add @test to read it): 1" in capsys.readouterr().err
     assert read(f"hf:{tmp_path / 'faq'}@test")[0].turns == ["a", "b"]
     datasets.Dataset.from_list([{"dialog": ["c", "d"], "act": [1, 2]}]).save_to_disk(tmp_path / "kept")
     assert read(f"hf:{tmp_path / 'kept'}")[0].turns == ["c", "d"]

@@ -91,7 +91,7 @@ def test_a_broken_file_is_named(tmp_path, name, content, cause):
 def test_what_is_left_out_is_counted(capsys):
     messages = ["a", " ", {"role": "assistant", "content": None}, {"role": "tool", "content": "7"}, "b"]
     assert read({"messages": messages})[0].turns == ["a", "b"]
-    assert capsys.readouterr().err == "Left out 2 messages without text.\nLeft out 1 messages from tools.\n"
+    assert capsys.readouterr().err == "Left out messages without text: 2.\nLeft out messages from tools: 1.\n"
 
 
 def test_unknown_keys_survive():

@@ -29,7 +29,7 @@ def test_cues_become_turns(saved, cues, turns):
 def test_a_pause_ends_a_dialogue(saved, capsys):
     path = saved(srt("- A?\n- B.", "Alone.", "- C?\n- D.", step=10))
     assert [d.turns for d in read(path)] == [["A?", "B."], ["C?", "D."]]
-    assert "Left out 1 lines of subtitles that stand alone" in capsys.readouterr().err
+    assert "between two pauses: 1" in capsys.readouterr().err
     assert len(read(Files(path, silence=0.5))) == 1
 
 

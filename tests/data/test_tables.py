@@ -124,7 +124,7 @@ def test_a_workbook(tmp_path, capsys):
     book.save(tmp_path / "faq.xlsx")
     assert turns(tmp_path / "faq.xlsx") == [*PAIRS, ["When?", "09:30"], ["How many?", "12"]]
     notes = capsys.readouterr().err
-    assert all(part in notes for part in ("sheet 'Sheet'", "1 hidden sheets", "2 rows above"))
+    assert all(part in notes for part in ("sheet 'Sheet'", "hidden sheets: 1", "header: 2"))
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def test_a_folder_is_read_whole_and_says_what_it_passed_over(saved, tmp_path, ca
     assert [(d.id, d.turns) for d in dialogues] == [("1", ["Hello there", "Good day"]), ("2-1", ["a", "b"])]
     notes = capsys.readouterr().err
     assert "blob.bin is neither text nor a table" in notes
-    assert "Left out 1 files" in notes
+    assert "media or notes: 1" in notes
 
 
 def test_a_broken_file_in_a_folder_stops_the_command(saved, tmp_path):

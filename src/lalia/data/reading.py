@@ -73,7 +73,7 @@ def read_parts(data: Data) -> list[Part]:
     for cause in passed:
         note(f"Passed over: {cause}")
     for reason, count in (+dropped).items():
-        note(f"Left out {count:,} {reason}.")
+        note(f"Left out {reason}: {count:,}.")
     if last:
         raise last
     return parts

@@ -63,6 +63,6 @@ def records(file: File) -> Records:
     if not file.head:
         raise NoDialogues(f"{file.name} holds no dialogues: it is empty.")
     raise NoDialogues(
-        f"{file.name}, line 1: not in a format that Lalia recognises. Name one with --format "
-        f"(lines is one turn on each line): {', '.join(READERS)}."
+        f"{file.name}, line 1: not in a format that Lalia recognises. "
+        "Name one with --format, such as csv, transcript, or lines for a turn on each line."
     )

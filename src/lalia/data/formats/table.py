@@ -144,7 +144,7 @@ def _turns(entries: Iterable[tuple[str, dict[str, str], dict[str, Any]]], layout
     marked = by or "start" in layout.parts
     # Where nothing else marks a dialogue's end, a blank row does. A list of questions has one in each row.
     heading = plain(layout.header[layout.parts["text"]]) if layout.header else ""
-    lone = heading in QUESTION and layout.parts.keys() <= {"text", "id", "lang"} and not by
+    lone = heading.partition(" ")[0] in QUESTION and layout.parts.keys() <= {"text", "id", "lang"} and not by
     groups: dict[tuple[str, int], tuple[str, str | None, list[tuple[str, Turn]]]] = {}
     dialogue, starts = "", 0
     for place, own, extra in rows:

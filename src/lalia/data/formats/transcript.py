@@ -8,6 +8,7 @@ import regex
 
 from lalia.data.formats.file import File, Records
 from lalia.data.formats.speakers import Cast, Turn
+from lalia.text.normalise import clean
 
 _TURN = regex.compile(
     r"\s*(?:[\[(]?\d\d?:\d\d(?::\d\d)?[\])]?\s+)?[-*_]* ?"
@@ -73,7 +74,8 @@ def read_lines(file: File) -> Records:
 
 def _lines(file: File) -> list[_Line]:
     lines, gap = [], 0
-    for number, line in file.lines():
+    for number, written in file.lines():
+        line = clean(written).replace("\u00a0", " ")
         if not (whole := line.strip()) or _RULE.match(line):
             gap += 2 if whole else 1
             continue

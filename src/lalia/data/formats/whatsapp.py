@@ -6,6 +6,7 @@ from lalia.data.formats import stamps
 from lalia.data.formats.chats import Post, dialogues
 from lalia.data.formats.file import File, Records
 from lalia.errors import LaliaError
+from lalia.text.normalise import clean
 
 _LINE = regex.compile(r"[\u200e\u200f\ufeff ]*(?:\[([^\[\]]{8,60})\] ?|(.{8,60}?)\s[-–]\s)(.*)")
 _SAID = regex.compile(r'([^:"“”«»„]{1,60}):(?:\s(.*)|$)')
@@ -53,7 +54,8 @@ def read(file: File) -> Records:
             file.dropped["system lines"] += 1
             mentioned.update(_people_in(lines[0]))
         elif text := _typed([said[2] or "", *lines[1:]]):
-            posts.append(Post(file.place(number), seconds, _DIRECTION.sub("", said[1]).strip("~ \u202f"), text))
+            author = " ".join(clean(_DIRECTION.sub("", said[1])).lstrip("~").split())
+            posts.append(Post(file.place(number), seconds, author, text))
         else:
             file.dropped["placeholders for media, calls and deleted messages"] += 1
             mentioned.add(said[1])
