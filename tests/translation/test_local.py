@@ -3,6 +3,7 @@ import sys
 from functools import cache
 
 import pytest
+import torch
 import translators
 from translators import KNOWN
 
@@ -71,6 +72,15 @@ def test_a_typed_control_token_stays_text(translator):
 def test_a_model_that_does_not_translate_is_refused(checkpoint):
     with pytest.raises(LaliaError, match="not a Marian"):
         lalia.data.translate(DIALOGUE, "el", model=checkpoint("gpt2"))
+
+
+def test_translating_leaves_pytorch_its_threads(translator):
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    lalia.data.translate(DIALOGUE, "el", model=translator("marian"))
+    after = torch.get_num_threads()
+    torch.set_num_threads(before)
+    assert after == 3
 
 
 def test_a_converted_model_runs_without_torch(translator):

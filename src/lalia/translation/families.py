@@ -11,7 +11,7 @@ import langcodes
 from lalia.errors import LaliaError
 from lalia.text.language import language_name
 
-END, UNKNOWN = "</s>", "<unk>"
+END = "</s>"
 _MARIAN, _NLLB, _M2M100 = map(re.compile, (r">>(\w+)<<", r"([a-z]{3}_[A-Z][a-z]{3})", r"__([a-z]{2,3})__"))
 # Where NLLB has one variety of a language and the standard does not say that it is the usual one.
 _VARIETIES = {"qu": "quy", "or": "ory", "ne": "npi", "om": "gaz", "mg": "plt", "no": "nob", "ay": "ayr", "ff": "fuv"}

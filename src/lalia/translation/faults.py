@@ -38,7 +38,7 @@ def fault(text: str, translation: str) -> str | None:
 
 
 def in_wrong_language(turns: Sequence[str], source: str, target: str) -> bool:
-    """Names aside, one turn that stayed in the source language is enough."""
+    """Names aside, one sentence or turn that stayed in the source language is enough."""
     for turn in turns:
         plain = ADDRESS.sub("", turn)
         if sum(word.islower() for word in plain.split()) >= 2 and not in_usual_script(plain, target):

@@ -6,6 +6,7 @@ import os
 import shutil
 from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from lalia.errors import LaliaError
 from lalia.files import cache_folder, read_json, writing
 from lalia.models.hub import Checkpoint, fetch
 from lalia.text.language import language_name
-from lalia.translation.families import END, UNKNOWN, Speller, frame
+from lalia.translation.families import END, Speller, frame
 from lalia.translation.translator import Credit
 
 MODELS = {"nllb": "facebook/nllb-200-distilled-600M", "m2m100": "facebook/m2m100_418M", "t5": "google-t5/t5-small"}
@@ -31,7 +32,7 @@ REMEDY = (
 )
 _FAMILIES = ("marian", "m2m_100", "t5", "mt5", "umt5")
 _NLLB_LICENCE = "CC-BY-NC-4.0"
-_CPU_TOKENS, _GPU_TOKENS = 1_024, 8_192
+_CPU_TOKENS, _GPU_TOKENS = 2_048, 8_192
 """In a batch, for all beams together."""
 _LONGEST_INPUT = 512
 
@@ -57,9 +58,12 @@ class LocalTranslator:
         gpu = ctranslate2.get_cuda_device_count() > 0
         # A batch on each core is faster than all cores on one batch.
         self._workers, self._tokens = (1, _GPU_TOKENS) if gpu else (_cores(), _CPU_TOKENS)
-        self._model = ctranslate2.Translator(
-            str(folder), "cuda" if gpu else "cpu", compute_type="int8", inter_threads=self._workers, intra_threads=1
-        )
+        options = {"compute_type": "int8", "inter_threads": self._workers, "intra_threads": 1}
+        # Loading sets OpenMP's thread count for the thread that does it, which would leave PyTorch one core.
+        with ThreadPoolExecutor(1) as loader:
+            self._model = loader.submit(
+                ctranslate2.Translator, str(folder), "cuda" if gpu else "cpu", **options
+            ).result()
 
     def translate(self, texts: Sequence[str]) -> Iterator[tuple[int, Output]]:
         spelled = self._speller.pieces([self._frame.instruction + text for text in texts])
@@ -85,13 +89,14 @@ class LocalTranslator:
             beam_size=self._beams,
             max_input_length=0,
             max_decoding_length=min(3 * max(map(len, rows)) + 10, self._positions - 1),
+            disable_unk=True,
             return_end_token=True,
         )
 
     def _output(self, started: Any) -> Output:
         pieces = started.result().hypotheses[0][len(self._frame.target) :]
-        fault = "cut off" if END not in pieces else "a letter that the model lacks" if UNKNOWN in pieces else None
-        return Output(self._speller.text([piece for piece in pieces if piece not in (END, UNKNOWN)]), fault)
+        text = self._speller.text([piece for piece in pieces if piece != END])
+        return Output(text, None if END in pieces else "cut off")
 
 
 def _find(model: str | None, source: str, target: str) -> Checkpoint:

@@ -123,7 +123,7 @@ class Translation:
         texts = {
             text: joined(self._segments[text], lambda u: outputs[u].text, spaced) for text in self._texts(dialogue)
         }
-        if in_wrong_language(list(texts.values()), credit.source, credit.target):
+        if in_wrong_language([outputs[unit].text for unit in self._units(dialogue)], credit.source, credit.target):
             return rejected(dialogue, LANGUAGE, translation="\n".join(texts.values()), model=credit.model)
         return replace(
             dialogue.reworded(texts[message.content] for message in dialogue.messages),
