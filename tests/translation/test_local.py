@@ -4,12 +4,14 @@ from functools import cache
 
 import pytest
 import torch
+import transformers as hf
 import translators
 from translators import KNOWN
 
 import lalia
 from lalia import Dialogue, LaliaError
 from lalia.translation import local
+from lalia.translation.balancing import balance
 from lalia.translation.families import frame
 
 DIALOGUE = Dialogue.of("Hi. I lost my bag. Can you help?", "Hi. 🙂")
@@ -72,6 +74,18 @@ def test_a_typed_control_token_stays_text(translator):
 def test_a_model_that_does_not_translate_is_refused(checkpoint):
     with pytest.raises(LaliaError, match="not a Marian"):
         lalia.data.translate(DIALOGUE, "el", model=checkpoint("gpt2"))
+
+
+@pytest.mark.parametrize("activation", ["relu", "gated-gelu"])
+def test_balancing_changes_the_weights_and_not_the_output(translator, activation):
+    tokenizer = hf.AutoTokenizer.from_pretrained(translator("t5"))
+    shape = {"d_model": 16, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 2, "decoder_start_token_id": 0}
+    model = hf.T5ForConditionalGeneration(hf.T5Config(vocab_size=len(tokenizer), feed_forward_proj=activation, **shape))
+    batch = tokenizer("Hi.", text_target="Hallo.", return_tensors="pt")
+    before, weight = model.eval()(**batch).logits, model.lm_head.weight.clone()
+    balance(model, tokenizer)
+    assert torch.allclose(model(**batch).logits, before, atol=1e-4)
+    assert not torch.allclose(model.lm_head.weight, weight, atol=1e-2)
 
 
 def test_translating_leaves_pytorch_its_threads(translator):

@@ -10,6 +10,7 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from lalia.models.hub import Checkpoint
 from lalia.models.loading import opening
+from lalia.translation.balancing import balance
 
 _SENTENCEPIECE_FILES = ("source.spm", "target.spm", "sentencepiece.bpe.model")
 
@@ -20,6 +21,8 @@ class _Converter(TransformersConverter):  # type: ignore[misc]
         if model.config.model_type == "marian" and model.config.share_encoder_decoder_embeddings:
             # Some OPUS-MT files hold a stale output layer, which transformers loads in place of the embeddings.
             model.lm_head.weight = model.get_input_embeddings().weight
+        if model.config.model_type.endswith("t5"):
+            balance(model, AutoTokenizer.from_pretrained(path))
         return model
 
     def load_tokenizer(self, tokenizer_class: Any, path: str, **options: Any) -> Any:

@@ -117,7 +117,7 @@ def _find(model: str | None, source: str, target: str) -> Checkpoint:
 
 def _converted(checkpoint: Checkpoint) -> Path:
     files = sorted((f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in checkpoint.folder.iterdir() if f.is_file())
-    identity = json.dumps([str(checkpoint.folder.resolve()), files, version("ctranslate2")])
+    identity = json.dumps([str(checkpoint.folder.resolve()), files, version("ctranslate2"), version("lalia")])
     folder = cache_folder() / "translators" / hashlib.sha256(identity.encode()).hexdigest()[:24]
     if not folder.is_dir():
         from lalia.translation.converting import convert
