@@ -26,6 +26,10 @@ _MIN_MARKED_SHARE = 0.002
 # In nats. A whole message typed carelessly, or one word of a careful one; then a foreign word, and each of its letters.
 _CARELESS, _SLIP = 3.0, 7.0
 _FOREIGN_WORD, _FOREIGN_LETTER = 5.0, 2.3
+# Most foreign messages are English, whose commonest words are far likelier than their letters make them.
+_ENGLISH_WORD = 8.0
+_ENGLISH = {"the", "and", "you", "your", "is", "are", "it", "of", "for", "in", "what", "how", "can", "have", "that"}
+_ENGLISH |= {"this", "with", "we", "my", "not", "do", "was", "will", "there", "go", "need", "want", "please", "thanks"}
 
 Options = dict[str, float]
 """What a typed word may stand for, each with the nats of typing it so."""
@@ -93,9 +97,10 @@ class Restorer:
         if not any(doubtful):
             return typed
         options = [self._options(word) if own else {word: 0.0} for word, own in zip(typed, doubtful, strict=True)]
-        # A known word in a careful message is no slip.
+        # A known word is no slip, and nor is a word of a message that is in another language.
+        foreign = all(self._is_foreign(word) or word.isdecimal() for word in typed)
         slips = [
-            {word: 0.0} if word in known else {w: cost + _SLIP * (w != word) for w, cost in own.items()}
+            {word: 0.0} if foreign or word in known else {w: cost + _SLIP * (w != word) for w, cost in own.items()}
             for word, own in zip(typed, options, strict=True)
         ]
         cost, words = self._likeliest(slips)
@@ -103,7 +108,8 @@ class Restorer:
             return words
         mixed = [{w: cost + _FOREIGN_WORD * self._is_foreign(w) for w, cost in own.items()} for own in options]
         careless_cost, careless_words = self._likeliest(mixed)
-        return careless_words if careless_cost + _CARELESS < cost else words
+        margin = _CARELESS + (_ENGLISH_WORD * len(_ENGLISH.intersection(typed)) if foreign else 0)
+        return careless_words if careless_cost + margin < cost else words
 
     def _is_plain(self, word: str) -> bool:
         """Whether a word has no mark that shows it was typed with care."""
