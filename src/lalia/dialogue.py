@@ -93,6 +93,11 @@ class Dialogue:
         """The history that message `index` answers."""
         return replace(self, messages=self.messages[:index], candidates=(), answer=None)
 
+    def last_turn_alone(self) -> Dialogue:
+        """With the system message, if there is one."""
+        spoken = [message for message in self.messages if message.role != "system"]
+        return replace(self, messages=(*(m for m in self.messages[:1] if m.role == "system"), *spoken[-1:]))
+
     def then(self, message: Message) -> Dialogue:
         return replace(self, messages=(*self.messages, message))
 

@@ -125,3 +125,13 @@ def test_a_bot_understands_its_language_without_accents_or_in_latin_letters(bot,
     clean, careless = (lalia.rank(bot, one)[0].scores for one in asked)
     assert careless == clean
     assert lalia.chat(bot).say(typed) == lalia.chat(bot).say(asked[0]["messages"][0])
+
+
+def test_a_bot_of_questions_and_answers_looks_each_message_up_alone(small, tmp_path):
+    pairs = {d.turns[0]: d.turns[1] for d in GREEK[100:140] if len(d.turns[0].split()) > 5}
+    bot = lalia.build([{"question": q, "answer": a} for q, a in pairs.items()], tmp_path / "bot", **small)
+    bot.manifest.policy = replace(bot.manifest.policy, generates=True, generated=1e6)
+    talk = lalia.chat(bot)
+    asked = [*pairs, *pairs]
+    assert [talk.say(" ".join(question.split()[:-1])) for question in asked] == [pairs[question] for question in asked]
+    assert talk.say("xyzzy") == lalia.chat(bot).say("xyzzy") not in pairs.values()

@@ -11,7 +11,8 @@ from pathlib import Path
 import torch
 from safetensors import SafetensorError
 
-from lalia.bot.choosing import Candidate, Said, choose
+from lalia.bot.choosing import Candidate, Said, choose, is_whole
+from lalia.bot.faq import look_up
 from lalia.bot.generator import Generator
 from lalia.bot.index import ReplyIndex
 from lalia.bot.manifest import Manifest
@@ -60,13 +61,32 @@ class Bot:
 
     def reply(self, dialogues: Sequence[Dialogue], mode: str = "auto", decoding: Decoding | None = None) -> list[str]:
         """Answer each dialogue's last message."""
-        return [choose(pool, self.manifest.policy).text for pool in self.candidates(dialogues, mode, decoding)]
+        known = self.known_answers(dialogues, mode)
+        open_ = [dialogue for dialogue, answer in zip(dialogues, known, strict=True) if answer is None]
+        pools = iter(self.candidates(open_, mode, decoding) if open_ else ())
+        return [answer or choose(next(pools), self.manifest.policy).text for answer in known]
+
+    def known_answers(self, dialogues: Sequence[Dialogue], mode: str = "auto") -> list[str | None]:
+        """The stored answer to each last message that asks a stored question."""
+        require_choice("mode", mode, MODES)
+        if mode == "generate":
+            return [None] * len(dialogues)
+        policy = self.manifest.policy
+        found = look_up([self.restorer.restore(d.turns[-1]) for d in dialogues], self.matcher, self.index)
+        # With nothing but questions stored and nothing to be generated, the nearest is the best that there is.
+        anyway = policy.questions_only and (mode == "retrieve" or not policy.generates)
+        return [
+            answer if answer and is_whole(answer) and (anyway or nearness >= policy.known_question) else None
+            for answer, nearness in found
+        ]
 
     def candidates(
         self, dialogues: Sequence[Dialogue], mode: str = "auto", decoding: Decoding | None = None
     ) -> list[list[Candidate]]:
         """All the replies that the bot weighs for each dialogue, scored."""
         require_choice("mode", mode, MODES)
+        if self.manifest.policy.questions_only:
+            dialogues = [dialogue.last_turn_alone() for dialogue in dialogues]
         dialogues = self._understood(dialogues)
         if mode == "auto" and not self.manifest.policy.generates:
             mode = "retrieve"

@@ -34,6 +34,11 @@ def choose(candidates: Sequence[Candidate], policy: Policy) -> Candidate:
     return max(candidates, key=lambda candidate: candidate.worth(policy))
 
 
+def is_whole(text: str) -> bool:
+    """Whether it has no gap where something private was taken out."""
+    return not any(placeholder in text for placeholder in PLACEHOLDERS)
+
+
 class Said:
     """What either side has said so far."""
 
@@ -41,8 +46,7 @@ class Said:
         self._keys = [key(turn) for turn in dialogue.turns[-_REMEMBERED_TURNS:]]
 
     def allows(self, text: str) -> bool:
-        """Whether `text` is new, and has no gap where something private was taken out."""
-        return text not in self and not any(placeholder in text for placeholder in PLACEHOLDERS)
+        return text not in self and is_whole(text)
 
     def __contains__(self, text: str) -> bool:
         """Whether `text` is nearly a whole earlier turn, or a phrase with no word that the turn lacks."""

@@ -24,6 +24,8 @@ _SELF_CONTAINED_WORDS, _LATER_TURN_TRUST = 4, 0.4
 @dataclass(frozen=True)
 class ReplyIndex:
     texts: list[str]
+    asked: list[str]
+    """For a reply that was a whole dialogue with its question, that question. Else empty."""
     replies: Tensor
     questions: Tensor
     """The meaning of the turn that each reply answered."""
@@ -32,8 +34,10 @@ class ReplyIndex:
 
     @classmethod
     @torch.no_grad()
-    def of(cls, examples: Sequence[Sequence[str]], towers: Towers, table: TurnTable) -> ReplyIndex:
-        """Each example is a history's last turns, then its reply."""
+    def of(
+        cls, examples: Sequence[Sequence[str]], faq: set[tuple[str, ...]], towers: Towers, table: TurnTable
+    ) -> ReplyIndex:
+        """Each example is a history's last turns, then its reply. `faq` has those that are questions and answers."""
         replies, questions = [], []
         for part in (examples[span] for span in chunks(len(examples), 4096)):
             replies.append(towers.replies(table.turns([turns[-1] for turns in part])))
@@ -42,10 +46,12 @@ class ReplyIndex:
             1.0 if len(turns) == 2 else _LATER_TURN_TRUST * (len(words(turns[-2])) >= _SELF_CONTAINED_WORDS)
             for turns in examples
         ]
-        return cls([turns[-1] for turns in examples], torch.cat(replies), torch.cat(questions), torch.tensor(trust))
+        asked = [turns[0] if tuple(turns) in faq else "" for turns in examples]
+        texts = [turns[-1] for turns in examples]
+        return cls(texts, asked, torch.cat(replies), torch.cat(questions), torch.tensor(trust))
 
     def first(self, count: int) -> ReplyIndex:
-        return ReplyIndex(self.texts[:count], self.replies[:count], self.questions[:count], self.trust[:count])
+        return ReplyIndex(**{name: column[:count] for name, column in vars(self).items()})
 
     def search(self, histories: Tensor, questions: Tensor, bonus: float, count: int) -> list[dict[str, float]]:
         """For each history the best replies, best first, each with how nearly (0 to 1) it answered the same."""
@@ -61,8 +67,10 @@ class ReplyIndex:
         folder.mkdir(exist_ok=True)
         save_file({name: getattr(self, name).half() for name in _VECTORS}, folder / "vectors.safetensors")
         write_json(folder / "texts.json", self.texts)
+        write_json(folder / "questions.json", self.asked)
 
     @classmethod
     def load(cls, folder: Path) -> ReplyIndex:
         vectors = load_file(folder / "vectors.safetensors")
-        return cls(read_json(folder / "texts.json"), *(vectors[name].float() for name in _VECTORS))
+        texts, asked = (read_json(folder / name) for name in ("texts.json", "questions.json"))
+        return cls(texts, asked, *(vectors[name].float() for name in _VECTORS))

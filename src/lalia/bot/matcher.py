@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from lalia.files import read_json, write_json
@@ -26,7 +26,7 @@ class Matcher:
     def save(self, folder: Path) -> None:
         self.encoder.save(folder / "encoder")
         self.towers.save(folder)
-        write_json(folder / "lexicon.json", vars(self.lexicon))
+        write_json(folder / "lexicon.json", asdict(self.lexicon))
 
     @classmethod
     def load(cls, folder: Path) -> Matcher:

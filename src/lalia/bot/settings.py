@@ -69,6 +69,10 @@ class Policy:
     """More for each nat of a generated reply: an unlikely stored one is at least well formed."""
     same_question: float = 10.0
     """For a stored reply to the very thing that was just said."""
+    questions_only: bool = False
+    """The data was single questions with their answers, so a message is answered without those before it."""
+    known_question: float = 0.6
+    """From this nearness (0 to 1) to a stored question, its answer is given word for word."""
 
     @classmethod
     def for_replies_of(cls, tokens: float) -> "Policy":

@@ -99,7 +99,9 @@ def _generation(job: Job, model: CausalModel, savings: Savings, workspace: Works
     stage = generator_stage(model, savings, job.train, job.valid, job.settings.steps, job.settings.rate)
     # After training come saving and loading, which grow with the weights, and tuning, which takes what it is given.
     size = model.network.num_parameters()
-    closing = 5 + size / 2e7 + 5_000 / tokens_a_second(workspace.get("flops"), size)
+    closing = (
+        5 + size / 2e7 + (4_000 + 16 * model.template.reply_tokens) / tokens_a_second(workspace.get("flops"), size)
+    )
     seconds = budget.share(keeping=closing + min(0.08 * (budget.seconds or 0), 6 * closing))
     (history,) = train(model, [replace(stage, seconds=seconds)], job.settings.seed, workspace.checkpoint)
     note(f"Trained the generator for {history.step:,} steps, {history.examples / len(job.train):.1f} passes.")

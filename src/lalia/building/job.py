@@ -26,6 +26,7 @@ from lalia.vocabulary.fit import MODES
 DEFAULT_MINUTES = 10.0
 MAX_VALID_DIALOGUES = 300
 FEW_DIALOGUES, PART_TURNS = 25, 10
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,16 @@ class Job:
     def ready(self, workspace: Workspace, budget: Budget) -> Iterator[Job]:
         """Unlike a job that has to be translated first, it is."""
         yield self
+
+    @property
+    def questions_only(self) -> bool:
+        return sum(len(dialogue.turns) == 2 for dialogue in self.train) >= _NEARLY_ALL * len(self.train)
+
+    @property
+    def faq(self) -> set[tuple[str, ...]]:
+        """The single questions with their answers. Among longer dialogues, only those that an assistant answers."""
+        every = self.questions_only
+        return {tuple(d.turns) for d in (*self.train, *self.valid) if len(d.turns) == 2 and (every or d.has_assistant)}
 
     @property
     def fingerprints(self) -> dict[str, Fingerprint]:

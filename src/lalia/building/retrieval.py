@@ -46,7 +46,7 @@ def build_retrieval(job: Job, encoder: SentenceEncoder, folder: Path, seconds: f
     with writing(folder):
         Matcher(encoder, towers, Lexicon.fit(texts)).save(folder / "scorer")
         write_json(folder / "spelling.json", vars(_spelling(job, encoder)))
-        ReplyIndex.of(examples + valid if job.held_out else examples, towers, table).save(folder / "replies")
+        ReplyIndex.of(examples + valid if job.held_out else examples, job.faq, towers, table).save(folder / "replies")
     return history, len(examples)
 
 

@@ -1,5 +1,6 @@
 """Setting the scorer's weights and the choice of replies on the validation data, and measuring the result."""
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +24,11 @@ from lalia.text.normalise import key, overlap
 RANKED_CASES, ANSWERED_CASES = 320, 96
 PREFERENCES = (0.0, 1.5, -1.5, 3.0, -3.0, 6.0, -6.0)
 """What a generated reply may be given over a retrieved one."""
+LARGEST_FAQ, FAQ_NEARNESS = 5_000, 0.27
+"""A list of questions that short is a set of facts, which a generator would only garble. Validation cannot show
+that, as a question that is set aside has no stored answer."""
 _REPORT_SECONDS = 2.5
+_SHORT_REPLY_TOKENS = 20
 _SPELLING_ONLY = Weights(towers=0, spelling=1, likelihood_gain=0, length=0)
 
 
@@ -51,16 +56,21 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
     )
     simple.likelihoods = [characters.likelihood(part) for part in dialogues[: len(own.likelihoods)]]
 
+    # A first batch is done whatever the time, so with long replies it must be a small one.
+    tokens = sum(seen.tokens for seen in own.likelihoods) / sum(map(len, dialogues[: len(own.likelihoods)]))
+    ranked, tried = (min(size, math.ceil(size * _SHORT_REPLY_TOKENS / tokens)) for size in (16, 6))
+
     questions = with_candidates(mixed[:RANKED_CASES], valid, job.settings.seed)
-    signals = in_batches("Tuning the scorer", questions, bot.scorer.signals, 16, budget.share(0.5, _REPORT_SECONDS))
+    signals = in_batches("Tuning the scorer", questions, bot.scorer.signals, ranked, budget.share(0.5, _REPORT_SECONDS))
     bot.manifest.weights = fit_weights(signals, [question.answer or 0 for question in questions[: len(signals)]])
     for seen, weights in ((own, bot.manifest.weights), (simple, _SPELLING_ONLY)):
         seen.places = observe.places(mixed, questions, [found.scores(weights).tolist() for found in signals])
 
-    tokens = sum(seen.tokens for seen in own.likelihoods) / sum(map(len, dialogues[: len(own.likelihoods)]))
-    bot.manifest.policy = Policy.for_replies_of(tokens)
+    bot.manifest.policy = replace(Policy.for_replies_of(tokens), questions_only=job.questions_only)
+    if job.questions_only and len(job.train) <= LARGEST_FAQ:
+        bot.manifest.policy = replace(bot.manifest.policy, known_question=FAQ_NEARNESS)
     histories = [case.history for case in mixed[:ANSWERED_CASES]]
-    pools = in_batches("Trying replies", histories, bot.candidates, 6, budget.share(1, _REPORT_SECONDS))
+    pools = in_batches("Trying replies", histories, bot.candidates, tried, budget.share(1, _REPORT_SECONDS))
     answered = mixed[: len(pools)]
     closeness = _tune_policy(bot, answered, pools)
     if sum(seen.nats for seen in own.likelihoods) > sum(seen.nats for seen in simple.likelihoods):
@@ -70,7 +80,11 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
         bot.manifest.policy = replace(bot.manifest.policy, generates=False)
         pools = [[candidate for candidate in pool if not candidate.generated] for pool in pools]
         closeness["auto"] = closeness["retrieve"]
-    chosen = [choose(pool, bot.manifest.policy) for pool in pools]
+    known = bot.known_answers(histories[: len(pools)])
+    chosen = [
+        Candidate(answer, generated=False) if answer else choose(pool, bot.manifest.policy)
+        for answer, pool in zip(known, pools, strict=True)
+    ]
     own.answers = observe.answers(bot, answered, [candidate.text for candidate in chosen])
     at_random = random.Random(job.settings.seed).choices(bot.index.texts, k=len(answered))
     simple.answers = observe.answers(bot, answered, at_random)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 from lalia.text.normalise import key
 
 GRAM_SIZES = (3, 4, 5)
 FITTED_TEXTS = 10_000
+_REMEMBERED_TEXTS = 1_000
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,13 @@ class Lexicon:
     def similarities(self, query: str, texts: Sequence[str]) -> list[float]:
         """The cosine between `query` and each text."""
         wanted = self._vector(query)
-        return [sum(w * wanted.get(gram, 0.0) for gram, w in self._vector(text).items()) for text in texts]
+        return [sum(w * own.get(gram, 0.0) for gram, w in wanted.items()) for own in map(self._vector, texts)]
 
-    def _vector(self, text: str) -> dict[str, float]:
+    @cached_property
+    def _vector(self) -> Callable[[str], dict[str, float]]:
+        return lru_cache(_REMEMBERED_TEXTS)(self._weigh)
+
+    def _weigh(self, text: str) -> dict[str, float]:
         weights = {gram: math.log((self.texts + 1) / self.frequencies.get(gram, 1)) for gram in _grams(text)}
         norm = math.hypot(*weights.values()) or 1.0
         return {gram: weight / norm for gram, weight in weights.items()}
