@@ -77,6 +77,15 @@ def test_one_person_is_one_however_the_name_is_encoded(saved):
     assert read(saved("".join(f"1/1/25, 9:00 - {name}: a\n" for name in names)))[0].turns == ["a\na", "a"]
 
 
+def test_a_groups_name_is_nobodys(saved):
+    assert read(saved(IPHONE.replace("Like so", "Nice trip")))[0].turns[0].endswith("Nice trip")
+
+
+def test_telegrams_html_says_how_to_export(saved):
+    with pytest.raises(LaliaError, match="JSON as the format"):
+        read(saved("<!DOCTYPE html>\n<html>"))
+
+
 def test_an_export_in_its_zip(tmp_path):
     with zipfile.ZipFile(tmp_path / "Chat.zip", "w") as archive:
         archive.writestr("_chat.txt", IPHONE)
@@ -127,6 +136,7 @@ def test_telegram(saved):
         ("Kostas Work", "Έλα Κώστα, κωστας", "Έλα [name], [name]"),
         ("Κάτια", "Κάτι θα πει η Κάτια, κάτι κάτω", "Κάτι θα πει η [name], κάτι κάτω"),
         ("Ann Lee", "Ann Lee's annual plan, @annlee9", "[name]'s annual plan, [name]"),
+        ("Maria from the gym", "maria is at the gym", "[name] is at the gym"),
         ("Иван", "Скажи Ивану и с Иваном", "Скажи [name] и с [name]"),
         ("김민수", "민수야 안녕", "[name]야 안녕"),
         ("王小明", "小明在吗", "[name]在吗"),

@@ -76,6 +76,7 @@ def test_a_broken_line_is_named(tmp_path, line, cause):
     ("name", "content", "cause"),
     [
         ("d.jsonl", b"\n", "holds no dialogues"),
+        ("d.jsonl", f"{LINE}\n".encode() * 3 + b'["\xe1"]', "line 4: not utf-8"),
         ("d.xz", lzma.compress(LINE.encode())[:-9], "cannot be unpacked"),
         ("d.gz", gzip.compress(LINE.encode())[:-9], "cannot be unpacked"),
         ("missing", None, "No such file"),

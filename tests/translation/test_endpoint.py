@@ -5,6 +5,7 @@ import sys
 import threading
 from dataclasses import replace
 from itertools import pairwise
+from unittest.mock import Mock
 
 import pytest
 from mocks import completion
@@ -135,7 +136,7 @@ def test_it_goes_on_after_a_kill(server, jsonl, tmp_path):
     ]
 
 
-def test_build_translates_first(server, small, tmp_path):
+def test_build_translates_first_and_only_once(server, small, tmp_path, monkeypatch):
     greek = dict(enumerate(turn for dialogue in GREEK[:40] for turn in dialogue.turns))
     names = {
         text: "".join(chr(97 + int(digit)) for digit in str(i)) + " x" * (len(text) // 3) for i, text in greek.items()
@@ -145,6 +146,11 @@ def test_build_translates_first(server, small, tmp_path):
     options = {"translate": True, "translator": "m", "endpoint": server.url, **small}
     with pytest.raises(LaliaError, match="Add --lang"):
         lalia.build(english, tmp_path / "bot", **options)
+    with monkeypatch.context() as patch:
+        patch.setattr("lalia.building.build.build", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            lalia.build(english[:35], tmp_path / "bot", lang="el", valid=english[35:], **options)
+    server.answer = None
     bot = lalia.build(english[:35], tmp_path / "bot", lang="el", valid=english[35:], **options)
     assert set(bot.index.texts) == {reply for dialogue in GREEK[:35] for reply in dialogue.replies}
     assert len(lalia.read(bot.folder / "translation" / "valid.jsonl")) == 5

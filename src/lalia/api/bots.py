@@ -95,7 +95,8 @@ def build(
         request = foreign.ForeignJob(data, valid, settings, Engine.of(translator, endpoint))
     else:
         request = Job.prepare(data, valid, settings)
-    with workspace.claimed(request.identity), request.ready(workspace, budget) as job:
+    with workspace.claimed(request.identity):
+        job = request if isinstance(request, Job) else request.translated(workspace, budget)
         note(f"{len(job.train):,} training and {len(job.valid):,} validation dialogues in {job.language.name}.")
         from lalia.building.build import build as run
 

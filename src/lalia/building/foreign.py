@@ -3,8 +3,6 @@
 import hashlib
 import json
 import random
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 
 from lalia.building.budget import Budget
@@ -39,10 +37,9 @@ class ForeignJob:
         parts = [asdict(settings), asdict(engine), fingerprint(train), fingerprint(given)]
         self.identity = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
-    @contextmanager
-    def ready(self, workspace: Workspace, budget: Budget) -> Iterator[Job]:
+    def translated(self, workspace: Workspace, budget: Budget) -> Job:
         """Translate what a share of the time allows. A resumed build trains on the same translations."""
-        folder, request = workspace.bot / "translation", None
+        folder = workspace.bot / "translation"
         paths = {False: folder / "train.jsonl", True: folder / "valid.jsonl"}
         if not workspace.get("translated"):
             with budget.paused():
@@ -67,6 +64,5 @@ class ForeignJob:
                 if own := sort(result for result, (is_valid, _) in pairs if result and is_valid == wanted).dialogues:
                     writing.write(path, own)
             workspace.record("translated", True)
-        yield Job.prepare(paths[False], paths[True] if paths[True].exists() else None, self._settings)
-        if request:
             request.journal.discard()
+        return Job.prepare(paths[False], paths[True] if paths[True].exists() else None, self._settings)

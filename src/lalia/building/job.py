@@ -5,14 +5,10 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 
 from lalia.bot.manifest import Fingerprint
-from lalia.building.budget import Budget
 from lalia.building.language import in_language, settle_language
-from lalia.building.workspace import Workspace
 from lalia.console import note
 from lalia.data import Data, read
 from lalia.data.copies import fingerprint
@@ -76,11 +72,6 @@ class Job:
                 note(f"Validating on an even sample of the {len(given):,} validation dialogues.")
             validation = without_leaks(given[:: math.ceil(len(given) / MAX_VALID_DIALOGUES)], train)
         return cls(settings, train, validation, valid is None, language)
-
-    @contextmanager
-    def ready(self, workspace: Workspace, budget: Budget) -> Iterator[Job]:
-        """Unlike a job that has to be translated first, it is."""
-        yield self
 
     @property
     def questions_only(self) -> bool:

@@ -47,7 +47,7 @@ class Workspace:
                 self._take_up(identity)
                 yield
         finally:
-            if not self.checkpoint.exists():
+            if not (self.checkpoint.exists() or (self.get("translated") and self.bot.exists())):
                 shutil.rmtree(self.folder, ignore_errors=True)
 
     def get(self, name: str) -> Any:

@@ -32,7 +32,7 @@ class Scrubber:
 
     def __init__(self, people: Iterable[str], texts: Iterable[str]) -> None:
         self.counts: Counter[str] = Counter()
-        names = {word for person in people for word in _WORD.findall(clean(person)) if len(word) > 1}
+        names = {name for person in people for name in _names_in(person)}
         joined = {name for name in names if is_unspaced(name) or script_of(name[0]) == "HANGUL"}
         # Such a name has no space around it, and its first character is the family name.
         inside = sorted(joined | {name[1:] for name in joined if len(name) == 3}, key=len, reverse=True)
@@ -86,6 +86,12 @@ class _Forms:
     def _inflects(self, word: str, shortest: int) -> bool:
         ends = range(max(shortest, len(word) - _LONGEST_SUFFIX), len(word))
         return any(word[:end] in self._stems and _ENDING.fullmatch(word[end:]) for end in ends)
+
+
+def _names_in(contact: str) -> list[str]:
+    """In "Maria from the gym", only the first word is a name."""
+    words = [word for word in _WORD.findall(clean(contact)) if len(word) > 1]
+    return [word for word in words if not word.islower()] if len(words) > 2 and not contact.islower() else words
 
 
 def _folded(word: str) -> str:

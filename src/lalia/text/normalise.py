@@ -6,7 +6,7 @@ import regex
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--[{_UNSPACED}]]+", regex.V1)
-TYPED_WORD = regex.compile(r"(?:\w+://|www\.|(?<!\S)[^\s@]*@|\[(?=\w+\]))\S*|([\p{L}\p{M}\d]+)")
+TYPED_WORD = regex.compile(r"(?:\w{1,20}://|www\.|(?<!\S)[^\s@]*@|\[(?=\w+\]))\S*|([\p{L}\p{M}\d]+)")
 """Its group is a word. Addresses, handles and placeholders match without the group."""
 _UNSPACED_LETTER = regex.compile(f"[{_UNSPACED}]")
 # The accents of Latin, Greek and Cyrillic. Other marks, such as Indic vowels, are letters of the word.

@@ -45,9 +45,9 @@ def balance(model: Any, tokenizer: Any) -> None:
         activations = _spread(rows / rows.norm(dim=1, keepdim=True).clamp_min(1e-9))
         scale = (activations / _spread(torch.cat([reader.weight for reader in readers]))).sqrt()
         scale /= scale.median()
-        maker /= scale.view(-1, *[1] * (maker.ndim - 1))
+        maker.div_(scale.view(-1, *[1] * (maker.ndim - 1)))
         for reader in readers:
-            reader.weight *= scale
+            reader.weight.mul_(scale)
 
 
 def _spread(rows: Tensor) -> Tensor:

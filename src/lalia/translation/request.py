@@ -53,7 +53,7 @@ class Request:
         self._dialogues, self.target = dialogues, target
         self.source = source or source_language(dialogues, target)
         if self.source == target:
-            raise LaliaError(f"The dialogues are in {language_name(target)} already. If not, name their language.")
+            raise LaliaError(f'The dialogues are in {language_name(target)} already. If not, set their "lang".')
         self._languages = [self._language(dialogue) for dialogue in dialogues]
         self.translator = engine.translator(self.source, target)
         foreign = [d for d, language in zip(dialogues, self._languages, strict=True) if language == self.source]

@@ -43,10 +43,11 @@ class File:
         if encoding is None:
             raise NoDialogues(f"{self.name} is neither text nor a table. Unpack it, or save it as text.")
         try:
+            _refuse_damaged_utf8(data, encoding)
             return io.TextIOWrapper(io.BytesIO(data), encoding).read()
         except UnicodeDecodeError as error:
             place = self.place(data.count(b"\n", 0, error.start) + 1)
-            raise LaliaError(f"{place}: not {encoding} text, as the rest is. Save the file as UTF-8.") from None
+            raise LaliaError(f"{place}: not {error.encoding} text, as the rest is. Save the file as UTF-8.") from None
 
     @cached_property
     def head(self) -> list[str]:
@@ -64,3 +65,11 @@ class File:
 
     def place(self, line: int) -> str:
         return f"{self.name}, line {line}"
+
+
+def _refuse_damaged_utf8(data: bytes, encoding: str) -> None:
+    """One stray byte makes chardet name a code page, which would garble all the rest without a sign."""
+    if not encoding.lower().startswith("utf"):
+        text = data.decode(errors="replace")
+        if 5 * text.count("\ufffd") < len(text) - len(text.encode("ascii", "ignore")):
+            data.decode()

@@ -8,15 +8,17 @@ import regex
 
 from lalia.data.formats.file import File, Records
 from lalia.data.formats.speakers import Turn
+from lalia.errors import LaliaError
 from lalia.text.normalise import is_unspaced
 
 PAUSE_SECONDS = 5.0
+MAX_CUE_LINES = 100
 
 _TIME = r"(?:(\d{1,3}):)?(\d\d?):(\d\d?)(?:[.,](\d{1,3}))?"
 _TIMING = regex.compile(rf"\s*{_TIME}\s*-+>\s*{_TIME}")
 _VOICE = regex.compile(r"<v(?:\.[\w.]+)? ([^<>]+)>")
 _MARKUP = regex.compile(r"</?[a-zA-Z][^<>]*>|<[\d:.]+>|\{(?:\\|[A-Za-z]:)[^{}]*\}|[\u200e\u200f\u202a-\u202e\ufeff]")
-_SOUND = regex.compile(r"\[[^\[\]]*\]|（[^（）]*）|^[-–— ]*\([^()]*\)|\([^()\p{Ll}]*\p{Lu}[^()\p{Ll}]*\)", regex.M)
+_SOUND = regex.compile(r"\[[^\[\]]*\]|（[^（）]*）|^[-–— ]*\([^()]*\)|\((?=\W{0,9}\p{Lu})[^()\p{Ll}]*\)", regex.M)
 _NOT_SPEECH = regex.compile(r"[♪♫]|\bwww\.|https?://")
 _DASH = regex.compile(r"(?:[-‐–—]+|>>)\s*")
 _SECOND_DASH = regex.compile(r"(?<=[\p{Sentence_Terminal};…])\s+(?=[-‐–—]\s*[\p{L}¿¡])")
@@ -86,6 +88,10 @@ def _cues(file: File) -> Iterator[_Cue]:
             inside = False
         elif inside and line.strip():
             cues[-1].rows.append(line)
+            if len(cues[-1].rows) > MAX_CUE_LINES:
+                raise LaliaError(
+                    f"{file.place(cues[-1].line)}: a cue of over {MAX_CUE_LINES} lines. Mend the times below it."
+                )
         last = line
     # Automatic captions roll: a cue repeats the last line of the one before it.
     rolling, shown = webvtt and "<c>" in file.text, ""

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from lalia.data.formats.chats import Post, dialogues
-from lalia.data.formats.file import File, Records
+from lalia.data.formats.file import File, NoDialogues, Records
 from lalia.data.privacy import NAME, PHONE
 from lalia.errors import LaliaError
 
 _PRIVATE = {"mention_name": NAME, "phone": PHONE}
-_PEOPLE = ("from", "actor", "inviter", "forwarded_from")
+_PEOPLE = ("from", "actor", "inviter")
 
 
 def is_export(value: Any) -> bool:
@@ -21,6 +21,14 @@ def is_export(value: Any) -> bool:
     first = messages[0] if isinstance(messages := value.get("messages"), list) and messages else None
     dated = isinstance(first, Mapping) and ("date" in first or "date_unixtime" in first)
     return dated and first is not None and first.get("type") in ("message", "service") and "role" not in first
+
+
+def is_page(file: File) -> bool:
+    return "".join(file.head[:1]).lstrip().lower().startswith(("<!doctype html", "<html"))
+
+
+def refuse_page(file: File) -> Records:
+    raise NoDialogues(f"{file.name} is a web page. If it is a Telegram chat, export it again with JSON as the format.")
 
 
 def read(exports: Records, file: File) -> Records:

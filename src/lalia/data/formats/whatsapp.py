@@ -58,7 +58,8 @@ def read(file: File) -> Records:
             posts.append(Post(file.place(number), seconds, author, text))
         else:
             file.dropped["placeholders for media, calls and deleted messages"] += 1
-            mentioned.add(said[1])
+            # An iPhone's opening notice stands under the name of the group.
+            mentioned.update([said[1]] if said[1] != entries[0][2][0].partition(":")[0] else [])
     return dialogues([posts], mentioned, file)
 
 
