@@ -38,9 +38,9 @@ for name in ("gazzetta_accepted", "survivorbot_msc"):
     print(f"{name}, {len(typed)} real lines: chrF {chrf:.1f}, {sum(right) / len(right):.1%} of words right", flush=True)
 
 cases = lalia.read(options.data / f"dailydialog-el/{options.split}.el.rank.jsonl.xz")
-for kind, restoring in (("clean", True), ("accents", True), ("latin", True), ("accents", False), ("latin", False)):
+for kind, restoring in (("accents", True), ("latin", True), ("accents", False), ("latin", False)):
     bot.restorer.restore = restore if restoring else str
-    typists = (getattr(Typist(random.Random(number)), kind, str) for number in range(len(cases)))
+    typists = (getattr(Typist(random.Random(number)), kind) for number in range(len(cases)))
     asked = [case.reworded(map(typist, case.turns)) for case, typist in zip(cases, typists, strict=True)]
     found = lalia.eval(bot, asked, metrics="r@1").metrics["r@1"]
     print(f"{kind}{'' if restoring else ', not restored'}: R10@1 {found.value:.3f}", flush=True)

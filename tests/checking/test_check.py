@@ -27,13 +27,8 @@ def test_a_report_finds_each_fault_and_says_what_to_do(jsonl):
 
 def test_tokens_a_word_come_from_each_presets_tokenizer(tmp_path, monkeypatch):
     unigram().save(str(tmp_path / "tokenizer.json"))
-
-    def download(model, name, **options):
-        if "xlm" not in model:
-            raise OSError
-        return str(tmp_path / name)
-
-    monkeypatch.setattr(measuring, "hf_hub_download", download)
+    files = {"FacebookAI/xlm-roberta-base": str(tmp_path / "tokenizer.json")}
+    monkeypatch.setattr(measuring, "tokenizer_file", files.get)
     report = lalia.data.check(Dialogue.of("zzzz qqqq", "xxxx"))
     assert report.figures.tokens_a_word == {"tiny": 5.0, "small": None, "medium": None}
     assert "spends 5.0 tokens on a word" in str(report)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import accumulate, combinations
 
 import numpy as np
-from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from lalia.data.copies import Copies, Labels
 from lalia.data.reading import Part
 from lalia.dialogue import Dialogue
+from lalia.models.hub import tokenizer_file
 from lalia.models.presets import PRESETS
 from lalia.text.garbling import has_lost_characters, mended
 from lalia.text.language import detect, foreign_language
@@ -137,13 +137,8 @@ def _leaks(names: Sequence[str], levels: Sequence[Sequence[Labels]]) -> list[Lea
 
 
 def _tokens_a_word(texts: Sequence[str]) -> dict[str, float | None]:
-    found: dict[str, float | None] = dict.fromkeys(PRESETS)
-    for name, preset in PRESETS.items():
-        for cached in (True, False) if texts else ():
-            try:
-                path = hf_hub_download(preset.model, "tokenizer.json", local_files_only=cached, etag_timeout=3)
-            except Exception:  # The client raises its own errors, its HTTP library's and the system's.
-                continue
-            found[name] = round(tokens_a_word(Tokenizer.from_file(path), texts), 2)
-            break
-    return found
+    files = {name: tokenizer_file(preset.model) for name, preset in PRESETS.items()}
+    return {
+        name: round(tokens_a_word(Tokenizer.from_file(path), texts), 2) if path and texts else None
+        for name, path in files.items()
+    }

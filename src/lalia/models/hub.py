@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, snapshot_download, try_to_load_from_cache
 
 from lalia.errors import LaliaError
 from lalia.models.presets import PRESETS
@@ -51,6 +51,18 @@ def fetch(name: str, remedy: str = REMEDY) -> Checkpoint:
             if _is_whole(folder, weights):
                 return Checkpoint(name, folder, folder.name)
     raise LaliaError(f"Cannot get the model {name!r}: {cause}. {remedy}")
+
+
+def tokenizer_file(name: str) -> str | None:
+    """A model's tokenizer without its weights, or None if it cannot be had."""
+    if isinstance(cached := try_to_load_from_cache(name, "tokenizer.json"), str):
+        return cached
+    try:
+        # Without a network, a download retries for half a minute. This fails at once.
+        get_hf_file_metadata(hf_hub_url(name, "tokenizer.json"), timeout=3)
+        return str(hf_hub_download(name, "tokenizer.json"))
+    except Exception:  # As in `fetch`.
+        return None
 
 
 def _is_whole(folder: Path, weights: str) -> bool:
