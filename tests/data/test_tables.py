@@ -83,7 +83,9 @@ def test_a_list_of_questions_can_be_replied_to(saved, text):
     assert [len(own) for own in turns(saved(text.replace("Why, then?", '"Why, then?"')))] == [1, 1]
 
 
-@pytest.mark.parametrize("columns", ["answer=nota,question=KOSA", "Kosa,Nota", {"question": 3, "answer": 1}])
+@pytest.mark.parametrize(
+    "columns", ["answer=nota,question=KOSA", "Kosa,Nota", "question=Kosa,answer=1", {"question": 3, "answer": 1}]
+)
 def test_columns_can_be_named(saved, columns):
     path = saved(
         "Nota,Mengine,Kosa\nIt is so.,More to say here.,Is it so?\nIt is not.,Something else here.,Is it not?\n"

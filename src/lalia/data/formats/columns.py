@@ -84,9 +84,14 @@ def from_content(rows: Sequence[Cells], given: Mapping[str, str] | None) -> Layo
 
 def _named(row: Cells, given: Mapping[str, str]) -> dict[str, int]:
     names = [plain(cell) for cell in row]
-    if not all(plain(name) in names for name in given.values()):
+    numbered = {part: int(name) - 1 for part, name in given.items() if name.isdecimal() and 0 < int(name) <= len(row)}
+    fixed = {
+        part: names.index(plain(name)) for part, name in given.items() if part not in numbered and plain(name) in names
+    }
+    # Numbers alone do not show which row is the header.
+    if given and not (fixed and len(fixed | numbered) == len(given)):
         return {}
-    fixed = {part: names.index(plain(name)) for part, name in given.items()}
+    fixed |= numbered
     if not given and len(labelled := _assigned(names, _LABELLED, {})) == len(_LABELLED):
         return labelled
     # A heading such as "Question (in Greek)" counts only where no exact one does.
