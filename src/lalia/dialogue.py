@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -105,6 +105,9 @@ class Dialogue:
         """The same speakers, with a new text for each message."""
         pairs = zip(self.messages, texts, strict=True)
         return replace(self, messages=tuple(m if m.content == text else replace(m, content=text) for m, text in pairs))
+
+    def with_user_turns(self, change: Callable[[str], str]) -> Dialogue:
+        return self.reworded(change(m.content) if m.role == "user" else m.content for m in self.messages)
 
     def to_json(self) -> dict[str, Any]:
         known = {

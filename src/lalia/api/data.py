@@ -92,8 +92,7 @@ def split(
 
     result = Split(*divide(dialogues, sizes, seed))
     for name, path in paths.items():
-        writing.write(path, getattr(result, name))
-        note(f"Wrote {len(getattr(result, name)):,} dialogues to {path}.")
+        _save(path, getattr(result, name))
     return result
 
 
@@ -153,6 +152,11 @@ def augment(
     return output.finish([] if only_new else dialogues, plan.run(dialogues, journals), journals)
 
 
+def _save(path: Path, dialogues: Sequence[Dialogue]) -> None:
+    writing.write(path, dialogues)
+    note(f"Wrote {len(dialogues):,} dialogues to {path}.")
+
+
 class _Output:
     """Where dialogues and rejects go, checked before the work starts."""
 
@@ -167,8 +171,7 @@ class _Output:
 
     def write(self, dialogues: Sequence[Dialogue]) -> None:
         if isinstance(self._out, Path):
-            writing.write(self._out, dialogues)
-            note(f"Wrote {len(dialogues):,} dialogues to {self._out}.")
+            _save(self._out, dialogues)
         elif self._out is not None:
             self._out.writelines(writing.lines(dialogues))
             self._out.flush()
@@ -181,10 +184,11 @@ class _Output:
         if result.rejects and (path := self._rejects or self._free_name()):
             writing.write(path, result.rejects)
             note(f"They are in {path}, with the reasons.")
-        self.write([*originals, *result.dialogues])
+        everything = [*originals, *result.dialogues]
+        self.write(everything)
         for journal in journals:
             journal.discard()
-        return Sorted([*originals, *result.dialogues], result.rejects)
+        return Sorted(everything, result.rejects)
 
     def _free_name(self) -> Path | None:
         """Beside the output, or for a stream in the working folder."""

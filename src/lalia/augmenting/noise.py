@@ -92,8 +92,8 @@ def noisy(
             for kind in rng.sample(kinds, len(kinds)):
                 used = [kind] if "typos" not in kinds or kind == "typos" or rng.random() < 0.7 else ["typos", kind]
                 new = dialogue
-                for change in (getattr(typist, name) for name in used):
-                    new = new.reworded(change(m.content) if m.role == "user" else m.content for m in new.messages)
+                for name in used:
+                    new = new.with_user_turns(getattr(typist, name))
                 if tuple(new.turns) not in seen:
                     seen.add(tuple(new.turns))
                     yield derived(new, original, {"noise": used}, f"noise{copy}")

@@ -26,10 +26,7 @@ def paraphrases(
     how = {"paraphrase": there.credit.target, "models": [there.credit.model, back.credit.model]}
     results = []
     for dialogue in dialogues:
-        said = (
-            home.get(abroad.get(m.content, ""), m.content) if m.role == "user" else m.content for m in dialogue.messages
-        )
-        new = dialogue.reworded(said)
+        new = dialogue.with_user_turns(lambda text: home.get(abroad.get(text, ""), text))
         if key(" ".join(new.turns)) == key(" ".join(dialogue.turns)):
             results.append(rejected(dialogue, "came back unchanged or faulty"))
         else:

@@ -1,7 +1,6 @@
 """New dialogues that a teacher model writes, from topics and examples."""
 
 import random
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
@@ -9,7 +8,7 @@ from lalia.augmenting.derived import HOW
 from lalia.console import progress
 from lalia.data.copies import Copies
 from lalia.data.formats import transcript
-from lalia.data.formats.file import File, Options
+from lalia.data.formats.file import File
 from lalia.dialogue import Dialogue, Message
 from lalia.endpoint import Output, Prompt
 from lalia.journal import Journal
@@ -76,7 +75,7 @@ class Lesson:
         return [*prompt, {"role": "user", "content": f"Write a conversation in {language}.{about}"}]
 
     def _dialogue(self, number: int, output: Output, name: str) -> Dialogue:
-        file = File(name, b"", Options(), Counter())
+        file = File(name)
         file.text = "\n".join(line for line in output.text.splitlines() if not line.startswith("```"))
         first = islice(transcript.read(file), 1)
         turns = [turn["content"] for _, record in first for turn in record["messages"] if turn["content"]]

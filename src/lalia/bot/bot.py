@@ -109,10 +109,7 @@ class Bot:
 
     def _understood(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
         """With what the user typed in the language's own spelling."""
-        restore = self.restorer.restore
-        return [
-            d.reworded(restore(m.content) if m.role == "user" else m.content for m in d.messages) for d in dialogues
-        ]
+        return [dialogue.with_user_turns(self.restorer.restore) for dialogue in dialogues]
 
     @torch.no_grad()
     def _retrieved(self, dialogues: Sequence[Dialogue]) -> list[list[Candidate]]:

@@ -17,10 +17,10 @@ _MAYBE_SAME = 0.5
 @torch.no_grad()
 def look_up(messages: Sequence[str], matcher: Matcher, index: ReplyIndex) -> list[tuple[str, float]]:
     """For each message the best stored answer, and how near (0 to 1) its question is in meaning and spelling."""
-    rows = [row for row, question in enumerate(index.asked) if question]
+    rows, stored = index.faq
     if not rows or not messages:
         return [("", 0.0)] * len(messages)
-    cosines = matcher.towers.meanings(matcher.table(messages).turns(messages)) @ index.questions[rows].T
+    cosines = matcher.towers.meanings(matcher.table(messages).turns(messages)) @ stored.T
     best = cosines.topk(min(_SHORTLIST, len(rows)))
     found = []
     for message, meanings, places in zip(messages, best.values.tolist(), best.indices.tolist(), strict=True):

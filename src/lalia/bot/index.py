@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -51,7 +52,13 @@ class ReplyIndex:
         return cls(texts, asked, torch.cat(replies), torch.cat(questions), torch.tensor(trust))
 
     def first(self, count: int) -> ReplyIndex:
-        return ReplyIndex(**{name: column[:count] for name, column in vars(self).items()})
+        return ReplyIndex(**{field.name: getattr(self, field.name)[:count] for field in fields(self)})
+
+    @cached_property
+    def faq(self) -> tuple[list[int], Tensor]:
+        """The rows that have a stored question, and those questions' meanings."""
+        rows = [row for row, question in enumerate(self.asked) if question]
+        return rows, self.questions[rows]
 
     def search(self, histories: Tensor, questions: Tensor, bonus: float, count: int) -> list[dict[str, float]]:
         """For each history the best replies, best first, each with how nearly (0 to 1) it answered the same."""

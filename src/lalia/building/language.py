@@ -3,9 +3,9 @@
 from collections import Counter
 
 from lalia.console import note
+from lalia.data.tags import tagged_language
 from lalia.dialogue import Dialogue
-from lalia.errors import LaliaError
-from lalia.text.language import Language, detect, foreign_language, language_code, language_name
+from lalia.text.language import Language, detect, foreign_language, language_name
 
 MIN_RECOGNISED_SHARE = 0.1
 """If the identifier finds the language in fewer of the dialogues, it is the identifier that does not know it."""
@@ -43,12 +43,8 @@ def in_language(dialogues: list[Dialogue], code: str, drop: bool) -> list[Dialog
 
 
 def _shared_tag(dialogues: list[Dialogue]) -> str | None:
-    tags = {dialogue.lang for dialogue in dialogues}
-    tag = tags.pop() if len(tags) == 1 else None
-    try:
-        return language_code(tag) if tag else None
-    except LaliaError:
-        raise LaliaError(f'{dialogues[0].place}: "lang" is {tag!r}, which is no language. Give --lang.') from None
+    shared = len({dialogue.lang for dialogue in dialogues}) == 1
+    return tagged_language(dialogues[0], "Give --lang.") if shared else None
 
 
 def _replies(dialogues: list[Dialogue]) -> list[str]:

@@ -87,7 +87,7 @@ def _files(sources: Iterable[Source], dropped: Counter[str]) -> Iterator[tuple[F
             given.append(source)
             continue
         if given:
-            yield File("The data", b"", Options(), Counter()), given
+            yield File("The data"), given
             given = []
         files = source if isinstance(source, Files) else Files(source)
         options = files.options
@@ -95,13 +95,13 @@ def _files(sources: Iterable[Source], dropped: Counter[str]) -> Iterator[tuple[F
         for path in [os.fspath(path) for path in paths]:
             found = False
             for name, content in [(path, b"")] if path.startswith(datasets.PREFIX) else contents(path, dropped):
-                file, found = File(name, content, options, Counter()), True
+                file, found = File(name, content, options), True
                 del content
                 yield file, None
             if not found:
                 raise LaliaError(f"{path} holds no data files. Give a folder that has some.")
     if given:
-        yield File("The data", b"", Options(), Counter()), given
+        yield File("The data"), given
 
 
 def _dialogues(file: File, given: list[Source] | None, id_prefix: str) -> list[Dialogue]:

@@ -14,11 +14,11 @@ from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import IO, cast
 
-from lalia.data.formats.workbooks import is_spreadsheet
+from lalia.data.formats.workbooks import ZIP, is_spreadsheet
 from lalia.data.limits import check_line, check_size
 from lalia.errors import LaliaError
 
-_GZIP, _XZ, _ZIP = b"\x1f\x8b", b"\xfd7zXZ\0", b"PK\x03\x04"
+_GZIP, _XZ = b"\x1f\x8b", b"\xfd7zXZ\0"
 _CHUNK_BYTES = 2**22
 _NOT_DATA = ("image/", "audio/", "video/", "font/", "text/html", "text/css", "text/javascript", "application/pdf")
 _NOT_DATA_SUFFIXES = (".vcf", ".webp", ".opus", ".tgs", ".py")
@@ -54,7 +54,7 @@ def _reading(name: str) -> Iterator[None]:
 def _opened(name: str, stream: IO[bytes], dropped: Counter[str]) -> Iterator[tuple[str, bytes]]:
     if not stream.seekable():
         stream = io.BytesIO(_whole(name, stream))
-    if stream.read(len(_ZIP)) == _ZIP:
+    if stream.read(len(ZIP)) == ZIP:
         archive = zipfile.ZipFile(stream)
         check_size(sum(member.file_size for member in archive.infolist()), name)
         if not is_spreadsheet(archive):

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 
 from lalia.text.characters import EDGE, ORDER, CharacterModel
@@ -20,10 +20,10 @@ _LONGEST_WAY = 6
 class Guesser:
     """A beam search over the letters. The known words always stay in it, and a character model spells new ones."""
 
-    def __init__(self, counts: Mapping[str, int], more_words: Iterable[str]) -> None:
-        """`counts` are the language's own words. `more_words` only teach how its words are spelled."""
-        self._prefixes = {word[:end] for word in counts for end in range(1, len(word) + 1)}
-        words = {*counts, *more_words}
+    def __init__(self, known: Collection[str], more_words: Iterable[str]) -> None:
+        """`known` are the language's own words. `more_words` only teach how its words are spelled."""
+        self._prefixes = {word[:end] for word in known for end in range(1, len(word) + 1)}
+        words = {*known, *more_words}
         self._model = CharacterModel(words)
         self._letter_cost = lru_cache(2**17)(lambda gram: -math.log(self._model.probability(gram)))
         readings: dict[str, dict[str, float]] = defaultdict(dict)

@@ -89,8 +89,8 @@ def in_another_language(turns: Sequence[str], code: str) -> bool:
 
 def likelier(text: str, code: str, than: str) -> bool:
     """Whether `text` is clearly in one language and not in the other. False if the identifier lacks either."""
-    chances = dict(_identifier().rank(text[:500]))
-    first, second = (chances.get(langcodes.get(own).language) for own in (code, than))
+    chances = _chances(text)
+    first, second = (chances.get(langcodes.get(own).language or "") for own in (code, than))
     return first is not None and second is not None and first > max(0.9, DOUBT**2 * second)
 
 
@@ -121,8 +121,12 @@ def _letters(code: str) -> regex.Pattern[str]:
 
 
 def _could_be(text: str, code: str) -> bool:
-    chances = dict(_identifier().rank(text[:500]))
-    return bool(chances.get(langcodes.get(code).language, 0.0) * DOUBT >= max(chances.values()))
+    chances = _chances(text)
+    return bool(chances.get(langcodes.get(code).language or "", 0.0) * DOUBT >= max(chances.values()))
+
+
+def _chances(text: str) -> dict[str, float]:
+    return dict(_identifier().rank(text[:500]))
 
 
 def _sample(texts: Sequence[str]) -> Sequence[str]:

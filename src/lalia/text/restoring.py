@@ -153,8 +153,8 @@ class Restorer:
 
     @cached_property
     def _guesser(self) -> Guesser:
-        own = {word: count for word, count in self.spelling.words.items() if word and not self._is_foreign(word)}
-        return Guesser({word: own[word] for word in own if not any(map(str.isdigit, word))}, self.spelling.more_words)
+        own = (word for word in self.spelling.words if word and not self._is_foreign(word))
+        return Guesser([word for word in own if not any(map(str.isdigit, word))], self.spelling.more_words)
 
     @cached_property
     def _has_accents(self) -> bool:

@@ -9,10 +9,11 @@ from typing import Self
 import langcodes
 
 from lalia.console import note
+from lalia.data.tags import tagged_language
 from lalia.dialogue import Dialogue
 from lalia.endpoint import Endpoint
 from lalia.errors import LaliaError
-from lalia.text.language import detect, foreign_language, language_code, language_name
+from lalia.text.language import detect, foreign_language, language_name
 from lalia.translation.translating import Translation, rejected
 from lalia.translation.translator import RemoteTranslator, Translator
 
@@ -76,7 +77,7 @@ class Request:
         return results
 
     def _language(self, dialogue: Dialogue) -> str:
-        if tag := _tag(dialogue):
+        if tag := tagged_language(dialogue):
             close = (code for code in (self.source, self.target) if _base(code) == _base(tag))
             return tag if tag == self.target else next(close, tag)
         return self.target if foreign_language(dialogue.turns, self.source) == self.target else self.source
@@ -84,19 +85,12 @@ class Request:
 
 def source_language(dialogues: Sequence[Dialogue], besides: str | None = None) -> str:
     """The commonest language of the dialogues, passing over `besides` if there is another."""
-    tags = Counter(filter(None, map(_tag, dialogues)))
+    tags = Counter(filter(None, map(tagged_language, dialogues)))
     if others := [tag for tag, _ in tags.most_common() if tag != besides]:
         return others[0]
     sample = dialogues[:: len(dialogues) // 1_000 + 1]
     untagged = [d for d in sample if not d.lang and (besides is None or foreign_language(d.turns, besides))]
     return detect([turn for dialogue in untagged or sample for turn in dialogue.turns])
-
-
-def _tag(dialogue: Dialogue) -> str | None:
-    try:
-        return language_code(dialogue.lang) if dialogue.lang else None
-    except LaliaError:
-        raise LaliaError(f'{dialogue.place}: "lang" is {dialogue.lang!r}, which is no language. Mend it.') from None
 
 
 def _base(code: str) -> str | None:

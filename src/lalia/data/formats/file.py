@@ -32,8 +32,9 @@ class Options:
 
 
 class File:
-    def __init__(self, name: str, data: bytes, options: Options, dropped: Counter[str]) -> None:
-        self.name, self.data, self.options, self.dropped = name, data, options, dropped
+    def __init__(self, name: str, data: bytes = b"", options: Options | None = None) -> None:
+        self.name, self.data, self.options = name, data, options or Options()
+        self.dropped: Counter[str] = Counter()
 
     @cached_property
     def text(self) -> str:

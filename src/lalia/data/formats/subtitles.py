@@ -46,7 +46,7 @@ class _Part:
 
 
 def fits(file: File) -> bool:
-    return "".join(file.head[:1]).startswith("WEBVTT") or any(map(_TIMING.match, file.head[:10]))
+    return _is_webvtt(file) or any(map(_TIMING.match, file.head[:10]))
 
 
 def read(file: File) -> Records:
@@ -73,9 +73,13 @@ def read(file: File) -> Records:
             file.dropped["lines of subtitles that stand alone between two pauses"] += 1
 
 
+def _is_webvtt(file: File) -> bool:
+    return "".join(file.head[:1]).startswith("WEBVTT")
+
+
 def _cues(file: File) -> Iterator[_Cue]:
     """In WebVTT a blank line ends a cue, and comments and styles may follow. In SRT only the next cue does."""
-    webvtt = "".join(file.head[:1]).startswith("WEBVTT")
+    webvtt = _is_webvtt(file)
     cues: list[_Cue] = []
     inside, last = False, ""
     for number, line in file.lines():
@@ -96,8 +100,8 @@ def _cues(file: File) -> Iterator[_Cue]:
     # Automatic captions roll: a cue repeats the last line of the one before it.
     rolling, shown = webvtt and "<c>" in file.text, ""
     for cue in cues:
-        rows = [_MARKUP.sub("", row).strip() for row in cue.rows]
-        if rolling and rows:
+        if rolling and cue.rows:
+            rows = [_MARKUP.sub("", row).strip() for row in cue.rows]
             cue.rows, shown = cue.rows[1:] if rows[0] == shown else cue.rows, rows[-1]
         if cue.end > cue.start:
             yield cue

@@ -11,12 +11,12 @@ from lalia.data.formats.file import File, NoDialogues, Records
 from lalia.data.limits import check_size
 from lalia.errors import LaliaError
 
-_ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 
 
 def is_workbook(file: File) -> bool:
     """Other zip files have been unpacked by now."""
-    return file.data.startswith((_ZIP, _OLD_EXCEL))
+    return file.data.startswith((ZIP, _OLD_EXCEL))
 
 
 def is_spreadsheet(archive: zipfile.ZipFile) -> bool:
