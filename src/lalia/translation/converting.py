@@ -33,10 +33,25 @@ class _Converter(TransformersConverter):  # type: ignore[misc]
         return tokenizer
 
 
+def _drop_a_bit(variables: dict[str, Any]) -> None:
+    """An x86 CPU without VNNI adds pairs of products in 16 bits, which weights of 8 bits overflow."""
+    for name, variable in variables.items():
+        if f"{name}_scale" in variables and not isinstance(variable, str):  # A string names weights that are shared.
+            weights = variable.numpy()
+            weights[:] = (weights / 2).round()
+            variables[f"{name}_scale"].numpy()[:] /= 2
+
+
 def convert(checkpoint: Checkpoint, folder: Path, remedy: str) -> None:
     """The tokenizer is stored in a form that is read without transformers."""
     with opening(checkpoint, remedy):
-        _Converter(str(checkpoint.folder)).convert(str(folder), quantization="int8", force=True)
+        spec = _Converter(str(checkpoint.folder))._load()
+        spec.validate()
+        spec.optimize(quantization="int8")
+        if torch.cpu._is_avx2_supported() and not torch.cpu._is_vnni_supported():
+            _drop_a_bit(spec.variables())
+        folder.mkdir(parents=True, exist_ok=True)
+        spec.save(str(folder))
         tokenizer = AutoTokenizer.from_pretrained(checkpoint.folder)
     if isinstance(tokenizer, PreTrainedTokenizerFast):
         tokenizer.backend_tokenizer.no_padding()
