@@ -34,7 +34,10 @@ def checkpoint(tmp_path_factory):
 @pytest.fixture(scope="session")
 def prepared(checkpoint):
     def make(family, dialogues=standins.GREEK[:60], vocabulary="auto"):
-        return prepare(fetch(str(checkpoint(family))), dialogues, vocabulary)[0].eval()
+        """A family may start with `bert2bert:`, `turnwise:` or `blanks:`."""
+        form, _, family = family.rpartition(":")
+        base = fetch("bert2bert:" * (form in ("bert2bert", "turnwise")) + str(checkpoint(family)))
+        return prepare(base, dialogues, vocabulary, blanks=form == "blanks", turnwise=form == "turnwise")[0]
 
     return make
 

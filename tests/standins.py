@@ -1,14 +1,19 @@
 """Small random checkpoints with the tokenizers and quirks of real ones. Nothing is downloaded."""
 
+import io
 import json
 import math
+import random
 from collections import Counter
 
+import sentencepiece
 import torch
 import transformers as hf
+from sentencepiece import sentencepiece_model_pb2
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 import lalia
+from lalia.text.normalise import without_accents
 
 GREEK = lalia.read(lalia.SAMPLE)
 GREEK_TEXTS = [turn for dialogue in GREEK for turn in dialogue.turns]
@@ -18,9 +23,17 @@ ENGLISH_TEXTS = [
     "Would you like another coffee this morning? Thank you, that would be wonderful!",
     "Everything happens somewhere: yesterday, tomorrow or whenever people remember nothing.",
 ] * 3
+_ENGLISH_WORDS = " ".join(ENGLISH_TEXTS[:4]).split()
+ENGLISH = [
+    lalia.Dialogue.of(*(" ".join(random.Random(f"{i} {turn}").sample(_ENGLISH_WORDS, 5)) for turn in range(4)))
+    for i in range(40)
+]
 RUSSIAN_TEXTS = ["Привет, как твои дела сегодня вечером?", "Спасибо, всё хорошо, приходите завтра утром."] * 3
 LETTERS = "".join(map(chr, range(33, 127))) + "αβγδεζηθικλμνξοπρστυφχψωςάέήίόύώϊϋΐΰΑΒΓΔΕΖΗΘΙΚΛΜΝΞΟΠΡΣΤΥΦΧΨΩΆΈΉΊΌΎΏ€🙂"
 MULTILINGUAL = GREEK_TEXTS[:400] + ENGLISH_TEXTS + RUSSIAN_TEXTS
+
+_T5_SHAPE = {"d_model": 32, "d_kv": 16, "d_ff": 64, "num_layers": 2, "num_decoder_layers": 2, "num_heads": 2}
+_BART_SHAPE = {"layers": 2, "attention_heads": 2, "ffn_dim": 64}
 
 # Like Qwen's: a default system message, and a thinking block in the current reply only.
 CHAT_TEMPLATE = (
@@ -66,11 +79,11 @@ def _letters(texts):
     return sorted(set(LETTERS + "".join(texts)) - {" "})
 
 
-def unigram(texts=MULTILINGUAL):
+def unigram(texts=MULTILINGUAL, more=()):
     pieces = [(name, 0.0) for name in ("<s>", "<pad>", "</s>", "<unk>")] + [("▁", -4.0)]
     pieces += [("▁" + word, math.log(count / 5000)) for word, count in _common_words(texts)]
     pieces += [(letter, -9.0) for letter in _letters(texts)]
-    tokenizer = Tokenizer(models.Unigram(pieces, unk_id=3))
+    tokenizer = Tokenizer(models.Unigram(pieces + [(piece, 0.0) for piece in more], unk_id=3))
     tokenizer.normalizer = normalizers.NFKC()
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()])
     tokenizer.decoder = decoders.Metaspace()
@@ -91,6 +104,28 @@ def wordpiece(texts=MULTILINGUAL, lowercase=False):
     return tokenizer
 
 
+def _sentencepiece(path):
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter([*MULTILINGUAL, *[LETTERS] * 3]),
+        model_writer=model,
+        vocab_size=500,
+        character_coverage=1.0,
+        normalization_rule_name="nmt_nfkc",
+        **{"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1, "minloglevel": 2, "num_threads": 1},
+    )
+    proto = sentencepiece_model_pb2.ModelProto.FromString(model.getvalue())
+    for number in (1, 0):
+        proto.pieces.add(piece=f"▁<extra_id_{number}>", score=0.0)
+    path.write_bytes(proto.SerializeToString())
+    return len(proto.pieces)
+
+
+def _save_as_bin(network, folder, **config):
+    (folder / "config.json").write_text(json.dumps(network.config.to_diff_dict() | config))
+    torch.save(network.state_dict(), folder / "pytorch_model.bin")
+
+
 def save(family, folder):
     """Write one family's checkpoint, and return its folder."""
     torch.manual_seed(0)
@@ -98,13 +133,36 @@ def save(family, folder):
     shape |= {"initializer_range": 0.1}
     marks = {"bos_token": "<s>", "cls_token": "<s>", "eos_token": "</s>", "sep_token": "</s>", "pad_token": "<pad>"}
     if family == "xlm-roberta":
-        backend = unigram()
+        backend, marks = unigram(more=["<mask>"]), marks | {"mask_token": "<mask>"}
         config = hf.XLMRobertaConfig(vocab_size=backend.get_vocab_size(), max_position_embeddings=258, **shape)
         network = hf.XLMRobertaForMaskedLM(config)
         torch.nn.init.normal_(network.lm_head.bias)
     elif family == "bert":
         backend, marks = wordpiece(), {"cls_token": "[CLS]", "sep_token": "[SEP]", "pad_token": "[PAD]"}
         network = hf.BertForMaskedLM(hf.BertConfig(vocab_size=backend.get_vocab_size(), **shape))
+    elif family == "greek-bert":
+        # Uncased, with weights in a .bin file, and no tokenizer but a list of pieces.
+        pieces = wordpiece([without_accents(text.lower()) for text in MULTILINGUAL]).get_vocab()
+        network = hf.BertForPreTraining(hf.BertConfig(vocab_size=len(pieces) + 1, **shape))
+        _save_as_bin(network, folder)
+        (folder / "vocab.txt").write_text("\n".join([*sorted(pieces, key=pieces.get), "[MASK]"]), encoding="utf-8")
+        (folder / "tokenizer_config.json").write_text("{}")
+        return folder
+    elif family == "mt5":
+        # A SentencePiece file whose sentinels are ordinary pieces, spare rows, and an output matrix of its own.
+        size = _sentencepiece(folder / "spiece.model")
+        network = hf.MT5ForConditionalGeneration(hf.MT5Config(vocab_size=size + 12, **_T5_SHAPE))
+        network.lm_head.weight = torch.nn.Parameter(0.2 * torch.randn_like(network.lm_head.weight))
+        _save_as_bin(network, folder, tie_word_embeddings=False, tokenizer_class="T5Tokenizer")
+        (folder / "tokenizer_config.json").write_text('{"extra_ids": 0}')
+        return folder
+    elif family == "bart":
+        backend = unigram()
+        sizes = {f"{side}_{name}": n for side in ("encoder", "decoder") for name, n in _BART_SHAPE.items()}
+        network = hf.BartForConditionalGeneration(
+            hf.BartConfig(vocab_size=backend.get_vocab_size(), d_model=32, **sizes)
+        )
+        torch.nn.init.normal_(network.final_logits_bias)
     elif family == "xglm":
         # It opens a text with its end token, and is stored in fp16.
         backend = unigram()
@@ -126,6 +184,8 @@ def save(family, folder):
         shape |= {"vocab_size": backend.get_vocab_size() + 7, "num_key_value_heads": 1, "tie_word_embeddings": False}
         if family == "llama":
             network = hf.LlamaForCausalLM(hf.LlamaConfig(**shape))
+        elif family == "qwen3":
+            network = hf.Qwen3ForCausalLM(hf.Qwen3Config(head_dim=16, **shape))
         else:
             recurrent = {"linear_key_head_dim": 8, "linear_value_head_dim": 8, "linear_num_key_heads": 2}
             recurrent |= {"linear_num_value_heads": 2, "layer_types": ["linear_attention", "full_attention"]}
@@ -137,4 +197,6 @@ def save(family, folder):
     return folder
 
 
-FAMILIES = ["xlm-roberta", "bert", "xglm", "gpt2", "llama", "qwen3.5"]
+FAMILIES = ["xlm-roberta", "bert", "xglm", "gpt2", "llama", "qwen3", "qwen3.5"]
+ENCODER_DECODERS = ["bert2bert:bert", "bert2bert:xlm-roberta", "mt5", "bart"]
+OWN_FORMS = ["blanks:xlm-roberta", "turnwise:xlm-roberta"]

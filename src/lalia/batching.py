@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 
 _JITTER = 0.03
+_POOLED_BATCHES = 12
 
 
 def by_length(lengths: Sequence[int], tokens: int, rng: random.Random | None = None) -> list[list[int]]:
@@ -22,6 +23,15 @@ def by_length(lengths: Sequence[int], tokens: int, rng: random.Random | None = N
         batches[-1].append(index)
     if rng:
         rng.shuffle(batches)
+    return batches
+
+
+def by_count(lengths: Sequence[int], count: int, rng: random.Random) -> list[list[int]]:
+    """Indexes in batches of `count`, in random order. Each is of similar length among a few batches' worth."""
+    order = rng.sample(range(len(lengths)), len(lengths))
+    pools = (sorted(order[span], key=lengths.__getitem__) for span in chunks(len(order), _POOLED_BATCHES * count))
+    batches = [pool[span] for pool in pools for span in chunks(len(pool), count)]
+    rng.shuffle(batches)
     return batches
 
 

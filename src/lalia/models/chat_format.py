@@ -1,11 +1,13 @@
 """Reading a base model's own way of marking turns into a template."""
 
+from dataclasses import replace
 from typing import cast
 
 from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerFast
 
 from lalia.models.template import Ids, Marks, Template
+from lalia.models.tokenizer import TextTokenizer
 
 _SLOT = "XxTEXTxX"
 
@@ -27,6 +29,24 @@ def template_for(tokenizer: PreTrainedTokenizerFast, two_people: bool) -> Templa
     start = [opening if opening in tokenizer.all_special_ids else end]
     assistant = Marks([] if two_people else start, [end])
     return Template(start, Marks(start, [end]), Marks([], [end]), assistant, alternate=two_people)
+
+
+def hard_prompt(template: Template, tokenizer: TextTokenizer) -> Template:
+    """`Dialog history: <context> User: <input> System: <reply>`, in English whatever the dialogue's language.
+
+    The end token stays between the context's turns, and a chat model loses its own marks.
+    """
+    history, user, system = tokenizer.encode(["Dialog history:", "User:", "System:"])
+    opening, end = template.start[:1], [template.end]
+    return replace(
+        template,
+        start=opening + history,
+        system=Marks(opening, end + history),
+        user=Marks([], end),
+        last=Marks(user, []),
+        assistant=Marks(system, end),
+        alternate=False,
+    )
 
 
 def _shared_start(first: str, second: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, snapshot_download, try_to_load_from_cache
 
 from lalia.errors import LaliaError
-from lalia.models.presets import PRESETS
+from lalia.models.presets import PRESETS, resolve
 
 _SMALL_FILES = [
     "config.json",
@@ -19,8 +19,7 @@ _SMALL_FILES = [
     "*.index.json",
 ]
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
-_PRESET_LIST = ", ".join(f"{name} ({preset.model})" for name, preset in PRESETS.items())
-REMEDY = f"Give a Hugging Face name, a model folder or one of the presets: {_PRESET_LIST}."
+REMEDY = f"Give a Hugging Face name, a model folder or one of the presets: {', '.join(PRESETS)}."
 
 
 @dataclass(frozen=True)
@@ -28,14 +27,16 @@ class Checkpoint:
     name: str
     folder: Path
     revision: str | None
+    paired: bool = False
+    """It is an encoder, of which two copies are to make an encoder-decoder."""
 
 
 def fetch(name: str, remedy: str = REMEDY) -> Checkpoint:
     """Download a preset or a named model, unless it is on this machine already."""
-    name = PRESETS[name.lower()].model if name.lower() in PRESETS else name
+    name, paired = resolve(name)
     folder = Path(name).expanduser()
     if (folder / "config.json").is_file():
-        return Checkpoint(folder.resolve().name, folder, None)
+        return Checkpoint(folder.resolve().name, folder, None, paired)
     cause = "it has no weights"
     for cached in (True, False):
         for weights in _WEIGHTS:
@@ -49,7 +50,7 @@ def fetch(name: str, remedy: str = REMEDY) -> Checkpoint:
                 cause = "no space is left on the disk" if "No space" in str(error) else "not found, or no network"
                 break
             if _is_whole(folder, weights):
-                return Checkpoint(name, folder, folder.name)
+                return Checkpoint(name, folder, folder.name, paired)
     raise LaliaError(f"Cannot get the model {name!r}: {cause}. {remedy}")
 
 

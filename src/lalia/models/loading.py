@@ -7,14 +7,21 @@ from typing import Any, cast
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoTokenizer,
+    EncoderDecoderModel,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerFast,
+)
 from transformers.utils import logging
 
 from lalia import hardware
 from lalia.errors import LaliaError
 from lalia.models.hub import REMEDY, Checkpoint
 
-_DROPOUTS = ("dropout", "dropout_prob", "pdrop", "layerdrop")
+_DROPOUTS = ("dropout", "dropout_prob", "dropout_rate", "pdrop", "layerdrop")
 _MAX_TOKENS = 1024
 
 
@@ -51,25 +58,28 @@ def load_tokenizer(folder: Path) -> PreTrainedTokenizerFast:
     return tokenizer
 
 
-def load_config(folder: Path) -> PreTrainedConfig:
-    """The configuration without dropout, which costs more time than it gains in a few passes over the data."""
+def load_config(folder: Path, dropout: bool = False) -> PreTrainedConfig:
+    """Dropout is off unless it is asked for: it costs more time than it gains in a few passes over the data."""
     config: PreTrainedConfig = AutoConfig.from_pretrained(folder)
-    text = config.get_text_config()
-    for name, value in text.to_dict().items():
-        if name.endswith(_DROPOUTS) and isinstance(value, float):
-            setattr(text, name, 0.0)
+    parts = [config, *(value for value in vars(config).values() if isinstance(value, PreTrainedConfig))]
+    for part in () if dropout else parts:
+        for name, value in part.to_dict().items():
+            if name.endswith(_DROPOUTS) and isinstance(value, float):
+                setattr(part, name, 0.0)
     return config
 
 
-def load_network(auto_class: Any, folder: Path, dtype: torch.dtype, config: PreTrainedConfig | None) -> PreTrainedModel:
-    """Load in `dtype`, not in the type that the file happens to have, and refuse weights that are left random."""
+def load_network(
+    auto_class: Any, folder: Path, dtype: torch.dtype, config: PreTrainedConfig | None, new: str = "pooler"
+) -> PreTrainedModel:
+    """Load in `dtype`, not in the file's type. Only weights with `new` in their name may be left random."""
     # The CPU's fused attention is several times slower than plain products at the lengths of dialogues.
     attention = "eager" if hardware.device().type == "cpu" else None
     with quiet():
         network, found = auto_class.from_pretrained(
             folder, config=config, dtype=dtype, attn_implementation=attention, output_loading_info=True
         )
-    if missing := sorted(name for name in found["missing_keys"] if "pooler" not in name):
+    if missing := sorted(name for name in found["missing_keys"] if new not in name):
         raise ValueError(f"its file lacks {len(missing)} of the weights that are needed, such as {missing[0]}")
     hardware.reuse_memory()
     return cast(PreTrainedModel, network)
@@ -90,5 +100,7 @@ def first_position(network: PreTrainedModel) -> int:
 
 def longest_input(network: PreTrainedModel) -> int:
     """From the model, as many tokenizers state no limit."""
+    if isinstance(network, EncoderDecoderModel):
+        return min(longest_input(network.encoder), longest_input(network.decoder))
     positions = getattr(network.config.get_text_config(), "max_position_embeddings", None) or _MAX_TOKENS
     return min(int(positions) - first_position(network), _MAX_TOKENS)

@@ -14,3 +14,8 @@ def padded(rows: Sequence[Sequence[int]], device: torch.device, left: bool = Fal
     values = torch.zeros(mask.shape, dtype=torch.long)
     values[mask] = torch.tensor([value for row in rows for value in row], dtype=torch.long)
     return values.to(device), mask.to(device)
+
+
+def attention_bias(sees: Tensor, dtype: torch.dtype) -> Tensor:
+    """From which columns each position of each row may see, to the mask that transformers takes as it is."""
+    return (~sees[:, None] * -1e9).to(dtype)

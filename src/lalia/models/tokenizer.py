@@ -21,13 +21,17 @@ class TextTokenizer:
         backend.encode_special_tokens = True
         self.control_ids = sorted(i for i, token in backend.get_added_tokens_decoder().items() if token.special)
         # The library lower-cases letter by letter, which turns a closing Σ into σ. The corpora have ς.
-        self._uncased = backend.normalizer is not None and "a" in backend.normalizer.normalize_str("A")
+        self.uncased = backend.normalizer is not None and "a" in backend.normalizer.normalize_str("A")
+
+    def __reduce__(self) -> tuple[type, tuple[Tokenizer]]:
+        """A copy of the backend forgets that control tokens stay text, so it is set up again."""
+        return type(self), (self.backend,)
 
     def __len__(self) -> int:
         return int(self.backend.get_vocab_size())
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        folded = [text.lower() if self._uncased else text for text in texts]
+        folded = [text.lower() if self.uncased else text for text in texts]
         return [found.ids for found in self.backend.encode_batch_fast(folded, add_special_tokens=False)]
 
     def decode(self, ids: Sequence[int]) -> str:

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lalia.batching import by_length
+from lalia.batching import by_count, by_length
 from lalia.training.stage import Task
 
 
@@ -21,7 +21,10 @@ class Feed:
         return [self._task.train[i] for i in next(self._batches)]
 
     def _epoch(self, epoch: int) -> list[list[int]]:
-        return by_length(self._lengths, self._task.batch_size, random.Random(f"{self._seed}/{epoch}"))
+        task, rng = self._task, random.Random(f"{self._seed}/{epoch}")
+        if task.batch_examples:
+            return by_count(self._lengths, task.batch_examples, rng)
+        return by_length(self._lengths, task.batch_size, rng)
 
 
 def micro_batches(task: Task, examples: Sequence[Any]) -> list[list[Any]]:

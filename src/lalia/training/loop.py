@@ -141,7 +141,9 @@ def _identity(model: nn.Module, stages: Sequence[Stage], seed: int) -> str:
                 (stage.steps, stage.epochs, stage.rate, stage.embedding_factor, stage.whiten, list(stage.frozen))
             ).encode()
         )
+        if (rarer := (stage.warmup_steps, stage.floor, stage.betas)) != (Stage.warmup_steps, Stage.floor, Stage.betas):
+            digest.update(repr(rarer).encode())
         for task in stage.tasks:
-            for item in (task.weight, task.batch_size, *task.train, *task.valid):
+            for item in (task.weight, task.batch_examples or task.batch_size, *task.train, *task.valid):
                 digest.update(repr(item).encode())
     return digest.hexdigest()

@@ -36,10 +36,15 @@ class Schedule:
     @property
     def rate(self) -> float:
         step, stage = self._history.step, self._stage
+        if stage.warmup_steps:
+            if step < stage.warmup_steps:
+                return stage.rate * (step + 1) / stage.warmup_steps
+            return stage.rate * (1 - self.progress()) / (1 - self.progress() * stage.warmup_steps / step)
         rising = 1.0
         if stage.warmup:
             rising = min(self.progress(1) / stage.warmup if step else 0.1, (step + 1) / MIN_WARMUP_STEPS)
-        return stage.rate * min(rising, (1 - self.progress()) / (1 - stage.warmup), 1.0)
+        falling = stage.floor + (1 - stage.floor) * (1 - self.progress()) / (1 - stage.warmup)
+        return stage.rate * min(rising, falling, 1.0)
 
     @property
     def seconds_left(self) -> float:

@@ -19,6 +19,8 @@ class Task:
     """In the objective's unit of length, padding included."""
     micro_batch_size: int | None = None
     """How much of a batch goes through the model at once. It changes memory, not the update."""
+    batch_examples: int | None = None
+    """If given, every batch has this many examples, and `batch_size` only bounds what goes through at once."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,11 @@ class Stage:
     embedding_factor: float = 1.0
     """Multiplies the rate of the embedding and output rows."""
     warmup: float = 0.08
+    warmup_steps: int | None = None
+    """In place of the share `warmup`. A stage that ends sooner never reaches its rate."""
+    floor: float = 0.0
+    """The share of the rate that is left at the end, for a stage that another goes on from."""
+    betas: tuple[float, float] = (0.9, 0.98)
     weight_decay: float = 0.0
     clip: float = 1.0
     whiten: bool = False

@@ -17,8 +17,6 @@ from lalia.training.feed import micro_batches
 from lalia.training.stage import Stage, Task
 from lalia.training.whitening import Whitening
 
-BETAS = (0.9, 0.98)
-
 
 class Updater:
     def __init__(self, accelerator: Accelerator, model: nn.Module, stage: Stage, whitening: Whitening) -> None:
@@ -34,7 +32,7 @@ class Updater:
             {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
             {"params": [p for p in trained if p in rows], "weight_decay": 0.0, "factor": stage.embedding_factor},
         ]
-        self._optimizer = torch.optim.AdamW(groups, betas=BETAS, fused=accelerator.device.type in ("cpu", "cuda"))
+        self._optimizer = torch.optim.AdamW(groups, betas=stage.betas, fused=accelerator.device.type in ("cpu", "cuda"))
 
     def update(self, examples: Sequence[Sequence[Any]], rate: float, step: int, seed: str) -> float:
         """Take one step on a batch for each task. All of its randomness comes from `seed`."""

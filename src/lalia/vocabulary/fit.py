@@ -1,6 +1,7 @@
 """Deciding which changes to a vocabulary pay, and making them."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from lalia.text.normalise import words
 from lalia.vocabulary.extend import extend, learn
 from lalia.vocabulary.pieces import Pieces
 from lalia.vocabulary.spelling import add_characters, make_lossless
-from lalia.vocabulary.trim import needed
+from lalia.vocabulary.trim import needed, with_parents
 
 MODES = ("auto", "keep", "trim", "extend")
 MIN_TRIMMED_SHARE = 0.2
@@ -22,6 +23,8 @@ TOKENS_A_NEW_PIECE = 50
 """How many tokens of training it takes to pay for one new row."""
 MAX_NEW_PIECES = 8_000
 MIN_PIECE_COUNT = 12
+MIN_BORROWED_COUNT = 3
+"""A piece that borrowed text uses less often than this is not worth its row."""
 _SAMPLE_CHARACTERS = 2_000_000
 
 
@@ -49,12 +52,19 @@ class Fitted:
 
 
 def fit(
-    base: Tokenizer, texts: Sequence[str], *, size: int, training_tokens: float, keep: Iterable[int] = (), mode: str
+    base: Tokenizer,
+    texts: Sequence[str],
+    *,
+    size: int,
+    training_tokens: float,
+    keep: Iterable[int] = (),
+    borrowed: Sequence[str] = (),
+    mode: str,
 ) -> Fitted:
     """Fit `base` to the training `texts`.
 
     `size` is the number of pieces to trim to, `training_tokens` how many the time budget allows, and `keep`
-    the ids that must survive besides the text's own.
+    the ids that must survive besides the text's own. `borrowed` is other text that the model will train on.
     """
     pieces = Pieces.of(base)
     original = set(pieces.rows)
@@ -64,8 +74,11 @@ def fit(
     extended = False
     if mode != "keep" and pieces.editable:
         used = {*keep, *(i for found in base.encode_batch_fast(texts, add_special_tokens=False) for i in found.ids)}
+        counts = Counter(i for found in base.encode_batch_fast(borrowed, add_special_tokens=False) for i in found.ids)
+        common = {i for i, count in counts.most_common(size) if count >= MIN_BORROWED_COUNT}
         make_lossless(pieces)
         kept = needed(pieces, texts, {piece for piece, rows in pieces.rows.items() if rows[0] in used}, size)
+        kept |= with_parents(pieces, {piece for piece, rows in pieces.rows.items() if rows[0] in common})
         if mode != "auto" or len(kept) <= (1 - MIN_TRIMMED_SHARE) * len(pieces.rows):
             pieces.keep(kept)
         add_characters(pieces, base, texts)

@@ -13,6 +13,8 @@ SPACE = "▁"
 BYTE = re.compile(r"<0x[0-9A-F]{2}>")
 # A Unigram score so low that typed text is always spelled with other pieces.
 UNREACHABLE = -1e4
+SENTINEL = re.compile(r"▁?<extra_id_\d+>")
+"""The T5 family learned to fill gaps with these. mT5 has them as ordinary pieces."""
 _MARKUP = re.compile(r"<.+>|\[.+\]")
 
 
@@ -34,6 +36,9 @@ class Pieces:
             tuple(merge.split(" ") if isinstance(merge, str) else merge) for merge in model.get("merges", [])
         ]
         self.added: dict[str, dict[str, Any]] = {token["content"]: token for token in spec["added_tokens"]}
+        plain = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+        for name in filter(SENTINEL.fullmatch, self.scores):
+            self.added.setdefault(name, {"id": ids[name], "content": name, "special": True} | plain)
         ids |= {name: token["id"] for name, token in self.added.items()}
         self.rows: dict[str, tuple[int, ...]] = {piece: (ids[piece],) for piece in sorted(ids, key=ids.__getitem__)}
         for name, token in self.added.items():

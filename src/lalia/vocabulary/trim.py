@@ -16,7 +16,7 @@ def needed(pieces: Pieces, texts: Sequence[str], used: set[str], size: int) -> s
     kept = used | set(pieces.added) | {pieces.unknown or ""} | _alphabet(pieces, written, texts)
     spare = [piece for piece in _in_language(written, texts) if piece not in kept]
     kept.update(spare[: max(size - len(kept), 0)])
-    return _with_parents(pieces, kept) & pieces.rows.keys()
+    return with_parents(pieces, kept) & pieces.rows.keys()
 
 
 def _alphabet(pieces: Pieces, written: dict[str, str], texts: Sequence[str]) -> set[str]:
@@ -50,7 +50,7 @@ def _triples(text: str) -> set[str]:
     return {text[i : i + 3] for i in range(len(text) - 2)} or set(text)
 
 
-def _with_parents(pieces: Pieces, kept: set[str]) -> set[str]:
+def with_parents(pieces: Pieces, kept: set[str]) -> set[str]:
     """BPE reaches a piece only through the pieces that it is merged from."""
     parents: defaultdict[str, list[str]] = defaultdict(list)
     for merge in pieces.merges:

@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 from dataclasses import replace
@@ -5,20 +6,19 @@ from dataclasses import replace
 import pytest
 import torch
 import transformers as hf
-from standins import FAMILIES, GREEK
+from standins import ENCODER_DECODERS, FAMILIES, GREEK, OWN_FORMS
 
 from lalia import Dialogue, LaliaError
 from lalia.bot.generator import Generator
 from lalia.bot.settings import Decoding
-from lalia.models.base import prepare
-from lalia.models.causal import CausalModel
+from lalia.models.base import load, prepare
 from lalia.models.hub import fetch
 from lalia.models.presets import choose
 from lalia.models.tokenizer import TextTokenizer
 from lalia.objectives.next_token import NextToken
 from lalia.training import Stage, Task, train
 
-every_family = pytest.mark.parametrize("family", FAMILIES)
+every_family = pytest.mark.parametrize("family", FAMILIES + OWN_FORMS + ENCODER_DECODERS)
 GREEDY = Decoding(temperature=0, repetition_penalty=1, no_repeat_words=0)
 PAIRS = [Dialogue.of("Γεια", "Καλώς τον φίλο"), Dialogue.of("Τι ώρα είναι τώρα εκεί;", "Δύο")]
 
@@ -30,7 +30,7 @@ def test_overfit_save_reload_reply_and_stop(prepared, family, tmp_path):
     task = Task(NextToken(), NextToken.examples(model, PAIRS))
     train(model, [Stage("fit", [task], steps=60, rate=1e-2, whiten=True)])
     model.save(tmp_path)
-    drafts = Generator(CausalModel.load(tmp_path)).generate([pair.before(1) for pair in PAIRS], GREEDY)
+    drafts = Generator(load(tmp_path)).generate([pair.before(1) for pair in PAIRS], GREEDY)
     assert [(draft.text, draft.whole) for (draft,) in drafts] == [("Καλώς τον φίλο", True), ("Δύο", True)]
 
 
@@ -40,7 +40,7 @@ def test_the_budget_is_reckoned_from_the_layers_without_the_vocabulary(checkpoin
     assert asked == [sum(p.numel() for p in model.network.model.layers.parameters()) + 32]
 
 
-@every_family
+@pytest.mark.parametrize("family", FAMILIES)
 def test_the_loss_is_that_of_the_plain_model_whatever_shares_the_batch(prepared, family):
     model = prepared(family)
     windows = NextToken.examples(model, [PAIRS[0], GREEK[1], PAIRS[1]])
@@ -71,8 +71,8 @@ def test_a_batch_replies_as_single_dialogues_do(prepared, family, settings):
 
 @every_family
 def test_typed_control_tokens_stay_text(prepared, family):
-    tokenizer = prepared(family).tokenizer
-    typed = " ".join(tokenizer.backend.id_to_token(i) for i in tokenizer.control_ids)
+    tokenizer = copy.deepcopy(prepared(family)).tokenizer
+    typed = " ".join(tokenizer.backend.id_to_token(i) for i in tokenizer.control_ids).replace("▁", " ")
     (ids,) = tokenizer.encode([typed])
     assert not set(ids) & set(tokenizer.control_ids)
     assert tokenizer.decode(ids).replace(" ", "") == typed.replace(" ", "")
@@ -132,7 +132,7 @@ def test_an_unknown_model_names_the_presets():
     ("network", "cause"),
     [
         (lambda config: hf.XLMRobertaModel(config), "lacks .* weights"),
-        (lambda _: hf.T5Model(hf.T5Config(vocab_size=8, d_model=8, d_ff=8, num_layers=1)), "neither a causal"),
+        (lambda _: hf.DistilBertModel(hf.DistilBertConfig(vocab_size=8, dim=12, n_layers=1)), "neither writes"),
     ],
 )
 def test_a_checkpoint_that_cannot_generate_is_refused(checkpoint, tmp_path, network, cause):
