@@ -134,4 +134,5 @@ def test_a_bot_of_questions_and_answers_looks_each_message_up_alone(small, tmp_p
     talk = lalia.chat(bot)
     asked = [*pairs, *pairs]
     assert [talk.say(" ".join(question.split()[:-1])) for question in asked] == [pairs[question] for question in asked]
-    assert talk.say("xyzzy") == lalia.chat(bot).say("xyzzy") not in pairs.values()
+    assert talk.say("xyzzy") == lalia.chat(bot).say("xyzzy")
+    assert bot.known_answers([Dialogue.of("xyzzy")]) == [None]

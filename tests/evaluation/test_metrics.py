@@ -10,13 +10,15 @@ from standins import GREEK, GREEK_TEXTS
 import lalia
 from lalia.evaluation.baselines import CharacterModel
 from lalia.evaluation.intervals import estimates
-from lalia.evaluation.metrics import Answer, Likelihood, Observations, Place
+from lalia.evaluation.observations import Answer, Likelihood, Observations, Place
 from lalia.evaluation.observe import lost_characters
 from lalia.models.tokenizer import TextTokenizer
 
 
 def of_answers(name, texts, references=None):
-    answers = [Answer(i, *pair, True) for i, pair in enumerate(zip(texts, references or texts, strict=True))]
+    answers = [
+        Answer(i, text, (true,), True) for i, (text, true) in enumerate(zip(texts, references or texts, strict=True))
+    ]
     return estimates(Observations(answers=answers), [name])[name]
 
 
@@ -60,11 +62,11 @@ def test_the_interval_of_a_distinct_count_lies_around_its_value():
 
 @pytest.mark.parametrize(("scores", "place"), [([3, 1, 2], 1), ([2, 2, 2], 3), ([1, 2, 0], 2), ([math.nan, 0, 0], 3)])
 def test_ties_count_against_the_true_reply(scores, place):
-    assert Place.of(0, scores, 0).place == place
+    assert Place.of(0, scores, [0]).places == (place,)
 
 
 def test_intervals_resample_dialogues_not_replies():
-    places = [Place(group, 1 + group % 2) for group in range(400) for _ in range(5)]
+    places = [Place(group, (1 + group % 2,)) for group in range(400) for _ in range(5)]
     found = estimates(Observations(places=places))["r@1"]
     margin = 1.96 * math.sqrt(0.25 / 400)
     assert (found.value, found.low, found.high) == pytest.approx((0.5, 0.5 - margin, 0.5 + margin), abs=0.008)
@@ -83,7 +85,10 @@ def test_eval_gives_the_bits_per_character_of_the_plain_model(bot, fp32):
     for dialogue in dialogues:
         first, *replies = ([*ids, 2] for ids in model.tokenizer.encode(dialogue.turns))
         ids = torch.tensor([0, *first, *(token for reply in replies for token in reply)])
-        chances = model.network(ids[None]).logits[0, :-1].log_softmax(-1).gather(1, ids[1:, None])
+        # One pass for each token, with a blank in its place.
+        rows = (torch.cat([ids[:end], torch.tensor([model.template.blank])]) for end in range(1, len(ids)))
+        logits = torch.stack([model.network(row[None]).logits[0, -1] for row in rows]) * model.template.sharpness
+        chances = logits.log_softmax(-1).gather(1, ids[1:, None])
         bits -= chances[len(first) :].sum().item() / math.log(2)
         characters += sum(map(len, dialogue.turns[1:]))
     found = lalia.eval(opened, dialogues, metrics="bits_per_char").metrics["bits_per_char"]

@@ -22,7 +22,7 @@ from lalia.bot.settings import MODES, Decoding
 from lalia.dialogue import Dialogue
 from lalia.errors import LaliaError, require_choice
 from lalia.files import read_json
-from lalia.models.causal import CausalModel
+from lalia.models import base
 from lalia.models.towers import TURNS
 from lalia.text.normalise import words
 from lalia.text.restoring import Restorer, Spelling
@@ -36,7 +36,7 @@ class Bot:
         self.folder, self.manifest = folder, Manifest.load(folder)
         for part in ("generator", "scorer/encoder"):
             (folder / part / "config.json").stat()  # Or transformers takes the path for a name on the Hub.
-        self.generator = Generator(CausalModel.load(folder / "generator"), self.manifest.tokens_a_word)
+        self.generator = Generator(base.load(folder / "generator"), self.manifest.tokens_a_word)
         self.matcher, self.index = Matcher.load(folder / "scorer"), ReplyIndex.load(folder / "replies")
         self.restorer = Restorer(Spelling(**read_json(folder / "spelling.json")))
 
@@ -68,13 +68,13 @@ class Bot:
 
     def known_answers(self, dialogues: Sequence[Dialogue], mode: str = "auto") -> list[str | None]:
         """The stored answer to each last message that asks a stored question."""
-        require_choice("mode", mode, MODES)
+        mode = self._mode(mode)
         if mode == "generate":
             return [None] * len(dialogues)
         policy = self.manifest.policy
         found = look_up([self.restorer.restore(d.turns[-1]) for d in dialogues], self.matcher, self.index)
         # With nothing but questions stored and nothing to be generated, the nearest is the best that there is.
-        anyway = policy.questions_only and (mode == "retrieve" or not policy.generates)
+        anyway = policy.questions_only and mode == "retrieve"
         return [
             answer if answer and is_whole(answer) and (anyway or nearness >= policy.known_question) else None
             for answer, nearness in found
@@ -84,12 +84,10 @@ class Bot:
         self, dialogues: Sequence[Dialogue], mode: str = "auto", decoding: Decoding | None = None
     ) -> list[list[Candidate]]:
         """All the replies that the bot weighs for each dialogue, scored."""
-        require_choice("mode", mode, MODES)
+        mode = self._mode(mode)
         if self.manifest.policy.questions_only:
             dialogues = [dialogue.last_turn_alone() for dialogue in dialogues]
         dialogues = self._understood(dialogues)
-        if mode == "auto" and not self.manifest.policy.generates:
-            mode = "retrieve"
         pools: list[list[Candidate]] = [[] for _ in dialogues] if mode == "generate" else self._retrieved(dialogues)
         if mode != "retrieve":
             for pool, generated in zip(pools, self._generated(dialogues, decoding), strict=True):
@@ -106,6 +104,13 @@ class Bot:
                 for i, c in enumerate(pool)
             ]
         return pools
+
+    def _mode(self, mode: str) -> str:
+        require_choice("mode", mode, MODES)
+        policy = self.manifest.policy
+        if mode != "auto" or policy.generates == policy.retrieves:
+            return mode
+        return "generate" if policy.generates else "retrieve"
 
     def _understood(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
         """With what the user typed in the language's own spelling."""

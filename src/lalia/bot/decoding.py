@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from lalia.bot.settings import Decoding
-from lalia.models.causal import CausalModel
+from lalia.models.replying import ReplyModel
 from lalia.models.template import Ids
+from lalia.vocabulary.pieces import SENTINEL
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,13 @@ class Decoded:
 
 
 class Decoder:
-    def __init__(self, model: CausalModel, settings: Decoding, tokens_a_word: float = 1.0) -> None:
+    def __init__(self, model: ReplyModel, settings: Decoding, tokens_a_word: float = 1.0) -> None:
         self._model, self._settings = model, settings
         self._end = model.template.end
         self._banned = [i for i in model.tokenizer.control_ids if i != self._end]
+        self._sentinels = [i for i in self._banned if SENTINEL.fullmatch(model.tokenizer.backend.id_to_token(i) or "")]
+        self.choices = self.sentinels_first = 0
+        """How many tokens it has chosen, and how often a gap-filling sentinel would have won."""
         self._run = math.ceil(settings.no_repeat_words * tokens_a_word)
         self._limit = min(settings.max_tokens or model.template.reply_tokens, model.template.reply_tokens)
 
@@ -92,6 +96,9 @@ class Decoder:
     def _constrained(self, logits: Tensor, replies: Sequence[Ids]) -> Tensor:
         """Rule out control tokens, rows that are no token, an empty reply and repetition."""
         logits = logits[:, : len(self._model.tokenizer)].clone()
+        self.choices += len(logits)
+        if self._sentinels:
+            self.sentinels_first += int((logits[:, self._sentinels].amax(1) == logits.amax(1)).sum())
         logits[:, self._banned] = -math.inf
         if not replies[0]:
             logits[:, self._end] = -math.inf

@@ -8,8 +8,9 @@ import torch
 from lalia.batching import by_length
 from lalia.bot.decoding import Decoder
 from lalia.bot.settings import Decoding
+from lalia.console import note
 from lalia.dialogue import Dialogue
-from lalia.models.causal import CausalModel
+from lalia.models.replying import ReplyModel
 from lalia.text.normalise import clean
 
 # Tokens in one forward pass, and in the key-value cache at once.
@@ -30,7 +31,7 @@ class Draft:
 class Generator:
     """Stateless: the same dialogue and seed give the same replies."""
 
-    def __init__(self, model: CausalModel, tokens_a_word: float = 1.0) -> None:
+    def __init__(self, model: ReplyModel, tokens_a_word: float = 1.0) -> None:
         self.model, self._tokens_a_word = model, tokens_a_word
 
     def generate(self, dialogues: Sequence[Dialogue], settings: Decoding) -> list[list[Draft]]:
@@ -43,6 +44,11 @@ class Generator:
                 for reply in replies:
                     text = self.model.tokenizer.decode(reply.ids)
                     drafts[i].append(Draft(clean(text.replace(_BROKEN, "")), reply.ended and _BROKEN not in text))
+        if decoder.sentinels_first:
+            note(
+                f"At {decoder.sentinels_first:,} of {decoder.choices:,} tokens the model would have written a "
+                "gap-filling mark such as <extra_id_0>, which is ruled out. It needs more training."
+            )
         return drafts
 
     @torch.no_grad()
@@ -54,7 +60,7 @@ class Generator:
             for window in self.model.windows(dialogue, wanted)
         ]
         totals = [(0.0, 0)] * len(dialogues)
-        for batch in by_length([len(window.ids) for _, window in windows], _PASS_TOKENS):
+        for batch in by_length([len(window) for _, window in windows], _PASS_TOKENS):
             for i, nats in zip(batch, self.model.forward([windows[i][1] for i in batch]).tolist(), strict=True):
                 owner, window = windows[i]
                 totals[owner] = (totals[owner][0] + nats, totals[owner][1] + sum(window.labelled))

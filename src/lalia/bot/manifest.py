@@ -12,9 +12,9 @@ from lalia.errors import LaliaError
 from lalia.files import read_json, write_text
 from lalia.text.language import Language
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE = "manifest.json"
-ENTRIES = {FILE, "report.html", "generator", "scorer", "replies", "spelling.json", "translation"}
+ENTRIES = {FILE, "report.html", "generator", "scorer", "replies", "seen.safetensors", "spelling.json", "translation"}
 """Everything that Lalia puts in a bot's folder."""
 
 
@@ -40,6 +40,8 @@ class Manifest(BaseModel):
     decoding: Decoding = Decoding()
     weights: Weights = Weights()
     policy: Policy = Policy()
+    forgetting: dict[str, float] | None = None
+    """Bits per character in the source language, `before` and `after` training on the bot's own."""
 
     def save(self, folder: Path) -> None:
         write_text(folder / FILE, self.model_dump_json(indent=2) + "\n")

@@ -61,6 +61,8 @@ class Policy:
 
     generates: bool = True
     """False if validation found the generator too weak for `auto` mode, which then only retrieves."""
+    retrieves: bool = True
+    """False for a published system that only generates."""
     generated: float = 0.0
     """For a generated reply over a retrieved one. `build` sets it on the validation data."""
     likelihood: float = 0.1

@@ -137,7 +137,7 @@ def _leaks(names: Sequence[str], levels: Sequence[Sequence[Labels]]) -> list[Lea
 
 
 def _tokens_a_word(texts: Sequence[str]) -> dict[str, float | None]:
-    files = {name: tokenizer_file(preset.model) for name, preset in PRESETS.items()}
+    files = {name: tokenizer_file(preset.model) for name, preset in PRESETS.items() if preset.automatic}
     return {
         name: round(tokens_a_word(Tokenizer.from_file(path), texts), 2) if path and texts else None
         for name, path in files.items()

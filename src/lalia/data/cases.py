@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lalia.dialogue import Dialogue, Exchange, exchanges
+from lalia.errors import LaliaError
 from lalia.text.normalise import key
 
 CANDIDATES = 10
-_DRAWS = 60
+_DRAWS_A_CANDIDATE = 6
 
 
 def cases(dialogues: Sequence[Dialogue]) -> list[Exchange]:
@@ -23,21 +24,32 @@ def cases(dialogues: Sequence[Dialogue]) -> list[Exchange]:
     return found
 
 
+def true_candidates(dialogue: Dialogue) -> set[int]:
+    """Its `answer`, and any more that it lists under `answers`."""
+    more = dialogue.extra.get("answers", [])
+    indexes = isinstance(more, list) and all(type(i) is int for i in more)
+    if indexes and not all(0 <= i < len(dialogue.candidates) for i in more):
+        raise LaliaError(f'{dialogue.place}: "answers" names a candidate that is not there. Count them from 0.')
+    return set() if dialogue.answer is None else {dialogue.answer, *(more if indexes else ())}
+
+
 def shuffled(found: Sequence[Exchange], seed: int) -> list[Exchange]:
     return random.Random(seed).sample(found, len(found))
 
 
-def with_candidates(found: Sequence[Exchange], pool: Sequence[Exchange], seed: int) -> list[Dialogue]:
-    """Each case as a dialogue with candidates: its own, or nine replies of other dialogues beside the true one."""
+def with_candidates(
+    found: Sequence[Exchange], pool: Sequence[Exchange], seed: int, count: int = CANDIDATES
+) -> list[Dialogue]:
+    """Each case as a dialogue with candidates: its own, or the true reply among replies of other dialogues."""
     rng = random.Random(seed)
     questions = []
     for case in found:
-        candidates, answer = case.dialogue.candidates, case.dialogue.answer
+        candidates, answer, extra = case.dialogue.candidates, case.dialogue.answer, case.dialogue.extra
         if answer is None:
             distinct = {key(case.reply): case.reply}
-            for other in rng.sample(pool, min(len(pool), _DRAWS)):
-                if other.dialogue is not case.dialogue and len(distinct) < CANDIDATES:
+            for other in rng.sample(pool, min(len(pool), _DRAWS_A_CANDIDATE * count)):
+                if other.dialogue is not case.dialogue and len(distinct) < count:
                     distinct.setdefault(key(other.reply), other.reply)
-            candidates, answer = tuple(distinct.values()), 0
-        questions.append(replace(case.history, candidates=candidates, answer=answer))
+            candidates, answer, extra = tuple(distinct.values()), 0, {}
+        questions.append(replace(case.history, candidates=candidates, answer=answer, extra=extra))
     return questions

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from array import array
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
 
@@ -26,15 +26,16 @@ Labels = NDArray[np.int64]
 """A number for each dialogue, equal for those of one family."""
 
 # MinHash. Two sets at the cosine NEAR share at least half their union, and then agree in some band 99.6% of the time.
-_BANDS, _ROWS = 42, 3
+BANDS, _ROWS = 42, 3
 _MIN_AGREEMENT = 0.33
 _CHUNK = 1_000
 
 
 class Copies:
-    def __init__(self, dialogues: Sequence[Dialogue]) -> None:
+    def __init__(self, dialogues: Sequence[Dialogue], number: Callable[[str], int] | None = None) -> None:
+        """`number` is for words whose numbers must be the same in another run."""
         self._dialogues = dialogues
-        numbers = _WordNumbers()
+        numbers = _WordNumbers(number)
         self._words, ends = array("I"), [0]
         for dialogue in dialogues:
             text = " ".join(dialogue.turns)
@@ -65,15 +66,17 @@ class Copies:
         sets = self._sets(np.unique(self.exact, return_index=True)[1])
         signatures = _signatures(sets)
         labels = np.arange(len(signatures))
-        for band in range(_BANDS):
-            # A fourth hash sorts each bucket, so that a copy lies next to its original even in a large one.
-            hashes = np.take(signatures, range(band * _ROWS + _ROWS, band * _ROWS - 1, -1), axis=1, mode="wrap")
-            keys = np.ascontiguousarray(hashes).view("<u8").ravel()
+        for band in range(BANDS):
+            keys = band_keys(signatures, band)
             order = np.argsort(keys)
             first, second = order[:-1], order[1:]
             open_ = (keys[first] >> 16 == keys[second] >> 16) & (labels[first] != labels[second])
             labels = _linked(labels, *_confirmed(sets, signatures, first[open_], second[open_]))
         return labels[self.exact]
+
+    @property
+    def minhashes(self) -> NDArray[np.uint16]:
+        return _signatures(self._sets(np.arange(len(self._dialogues))))
 
     def with_origins(self, labels: Labels) -> Labels:
         if not any(SOURCE in dialogue.extra for dialogue in self._dialogues):
@@ -99,11 +102,9 @@ class Copies:
 class _WordNumbers(dict[str, tuple[int, ...]]):
     """From what stands between two spaces to the numbers of its words. Each is looked into once."""
 
-    def __init__(self) -> None:
-        self._numbers: dict[str, int] = {}
-
-    def of(self, word: str) -> int:
-        return self._numbers.setdefault(word, len(self._numbers))
+    def __init__(self, number: Callable[[str], int] | None) -> None:
+        numbers: dict[str, int] = {}
+        self.of = number or (lambda word: numbers.setdefault(word, len(numbers)))
 
     def __missing__(self, token: str) -> tuple[int, ...]:
         found = tuple(map(self.of, words(key(token))))
@@ -146,6 +147,12 @@ def fingerprint(dialogues: Sequence[Dialogue]) -> str:
     return digest.hexdigest()
 
 
+def band_keys(signatures: NDArray[np.uint16], band: int) -> NDArray[np.uint64]:
+    """A fourth hash sorts each bucket, so that a copy lies next to its original even in a large one."""
+    hashes = np.take(signatures, range(band * _ROWS + _ROWS, band * _ROWS - 1, -1), axis=1, mode="wrap")
+    return np.ascontiguousarray(hashes).view("<u8").ravel()
+
+
 def _mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     for factor in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
         values = (1 + (values ^ values >> 32)) * np.uint64(factor)
@@ -153,7 +160,7 @@ def _mixed(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 
 def _signatures(sets: sparse.csr_array) -> NDArray[np.uint16]:
-    factors = np.random.default_rng(0).integers(2**31, size=_BANDS * _ROWS, dtype=np.uint32) * 2 + 1
+    factors = np.random.default_rng(0).integers(2**31, size=BANDS * _ROWS, dtype=np.uint32) * 2 + 1
     signatures = np.empty((sets.shape[0], len(factors)), "<u2")
     for span in chunks(sets.shape[0], _CHUNK):
         ends = sets.indptr[span.start : span.stop + 1]

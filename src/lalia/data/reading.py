@@ -65,7 +65,7 @@ def read_parts(data: Data) -> list[Part]:
     with _no_collection():
         for file, given in _files(cast(Iterable[Source], [data] if single else data), dropped):
             try:
-                parts.append((file.name, _dialogues(file, given, f"{len(parts) + 1}-" if parts else "")))
+                parts.append((file.name, dialogues_of(file, given, f"{len(parts) + 1}-" if parts else "")))
             except NoDialogues as nothing:
                 passed.append(nothing)
             dropped += file.dropped
@@ -104,7 +104,7 @@ def _files(sources: Iterable[Source], dropped: Counter[str]) -> Iterator[tuple[F
         yield File("The data"), given
 
 
-def _dialogues(file: File, given: list[Source] | None, id_prefix: str) -> list[Dialogue]:
+def dialogues_of(file: File, given: list[Source] | None = None, id_prefix: str = "") -> list[Dialogue]:
     records: Records
     if given is None:
         records = datasets.records(file) if file.name.startswith(datasets.PREFIX) else formats.records(file)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from lalia.dialogue import Exchange
-from lalia.evaluation.metrics import Likelihood
+from lalia.evaluation.observations import Likelihood
 from lalia.text.characters import CharacterModel, grams
 
 MAX_CHARACTERS = 1_000_000
@@ -17,4 +17,4 @@ class CharacterBaseline:
     def likelihood(self, cases: Sequence[Exchange]) -> Likelihood:
         own = [gram for case in cases for gram in grams(case.reply)]
         nats = -sum(math.log(self._model.probability(gram)) for gram in own)
-        return Likelihood(cases[0].group, nats, len(own), len(own) - len(cases))
+        return Likelihood(cases[0].group, nats, len(own), len(own) - len(cases), replies=len(cases))

@@ -1,45 +1,72 @@
-"""`lalia eval`."""
+"""`lalia eval` and `lalia compare`."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from lalia.bot.bot import Bot
-from lalia.console import in_batches
-from lalia.data.cases import shuffled, with_candidates
-from lalia.dialogue import Exchange
-from lalia.evaluation import observe
-from lalia.evaluation.intervals import Estimate, estimates
-from lalia.evaluation.metrics import METRICS, Observations
+from lalia.console import note
+from lalia.data.seen import Seen
+from lalia.evaluation.intervals import estimates
+from lalia.evaluation.observations import Observations
+from lalia.evaluation.observe import Subject
+from lalia.evaluation.results import AS_GIVEN, CLEAN, FOLDED, Comparison, Evaluation, differences
+from lalia.evaluation.trial import Trial
+
+_SAMPLES = 5
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    metrics: dict[str, Estimate]
-    replies: dict[str, int]
-    """How many replies each metric rests on."""
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+def evaluate(bot: Bot, trial: Trial, mode: str, fold: bool) -> Evaluation:
+    leaked = _leaked(bot, trial)
+    views = trial.views(Subject.of_bot(bot, mode), fold or bot.generator.model.tokenizer.uncased)
+    return _evaluation(bot, trial, views, leaked)
 
 
-def evaluate(
-    bot: Bot, cases: Sequence[Exchange], names: Sequence[str], mode: str, sample: int | None, seed: int
-) -> Evaluation:
-    """Likelihoods and given candidates cover all cases. Writing replies and drawing candidates cover `sample`."""
-    needs = {METRICS[name].needs for name in names}
-    seen = Observations()
-    mixed = shuffled(cases, seed)
-    if "likelihoods" in needs:
-        dialogues = observe.by_dialogue(cases)
-        seen.likelihoods = in_batches("Scoring", dialogues, lambda part: observe.likelihoods(bot, part))
-    if "answers" in needs:
-        texts = in_batches("Replying", [case.history for case in mixed[:sample]], lambda part: bot.reply(part, mode))
-        seen.answers = observe.answers(bot, mixed[:sample], texts)
-    if "places" in needs:
-        ranked = [case for case in cases if case.dialogue.answer is not None] or mixed[:sample]
-        questions = with_candidates(ranked, cases, seed)
-        seen.places = observe.places(ranked, questions, in_batches("Ranking", questions, bot.rank))
-    counts = {"likelihoods": len(cases), "answers": len(seen.answers), "places": len(seen.places)}
-    metrics = estimates(seen, names)
-    return Evaluation(metrics, {name: counts[METRICS[name].needs] for name in metrics})
+def compare(bots: Mapping[str, Callable[[], Bot]], trial: Trial, mode: str, fold: bool) -> Comparison:
+    """One bot is open at a time. The tests leave out what any of them has trained on, unless that is everything."""
+    seen, results, leaked = {}, {}, set[int]()
+    for name, opened in bots.items():
+        bot = opened()
+        note(f"Testing {name}.")
+        own = _leaked(bot, trial)
+        fold, leaked = fold or bot.generator.model.tokenizer.uncased, leaked | (own or set())
+        views = trial.views(Subject.of_bot(bot, mode), fold=False)
+        seen[name], results[name] = views[AS_GIVEN], _evaluation(bot, trial, views, own)
+        del bot
+    for name, result in results.items() if fold else ():
+        result.variants[FOLDED] = estimates(trial.judge.folded(seen[name].answers), trial.judge.metrics)
+    tested = seen
+    if leaked and not leaked.issuperset(case.group for case in trial.cases):
+        note(f"The differences leave out the {len(leaked):,} dialogues that a bot has trained on.")
+        tested = {name: own.without(leaked) for name, own in seen.items()}
+    written = zip(trial.sampled(trial.cases)[:_SAMPLES], *(own.answers for own in seen.values()), strict=False)
+    samples = [
+        {
+            "history": case.history.turns,
+            "reference": case.reply,
+            "replies": dict(zip(seen, (a.text for a in own), strict=True)),
+        }
+        for case, *own in written
+    ]
+    return Comparison(results, differences(tested, trial.judge.metrics), samples)
+
+
+def _leaked(bot: Bot, trial: Trial) -> set[int] | None:
+    """The test dialogues that the bot has trained on, or None if it has no record."""
+    if (seen := Seen.load(bot.folder)) is None:
+        note(f"{bot.folder} has no record of its training dialogues, so copies of them in the test cannot be found.")
+        return None
+    dialogues = {case.group: case.dialogue for case in trial.cases}
+    return {group for group, found in zip(dialogues, seen.has(list(dialogues.values())), strict=True) if found}
+
+
+def _evaluation(bot: Bot, trial: Trial, views: dict[str, Observations], leaked: set[int] | None) -> Evaluation:
+    if leaked:
+        total = len({case.group for case in trial.cases})
+        advice = "Test on others." if len(leaked) == total else f"The scores without them are under {CLEAN!r}."
+        note(f"Warning: {len(leaked):,} of the {total:,} test dialogues, or near copies, were in training. {advice}")
+        if len(leaked) < total:
+            views = views | {CLEAN: views[AS_GIVEN].without(leaked)}
+    result = Evaluation.of(views, trial.judge.metrics)
+    if missing := [name for name in trial.judge.metrics if name not in result.metrics]:
+        note(f"No {', '.join(missing)}: there are no candidates, and no other dialogue to draw wrong replies from.")
+    return replace(result, seen_in_training=None if leaked is None else len(leaked), forgetting=bot.manifest.forgetting)

@@ -1,13 +1,19 @@
-"""Metrics with 95% intervals, by resampling dialogues."""
+"""95% intervals and paired tests, by resampling dialogues and, where there are several runs, their seeds."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lalia.evaluation.metrics import METRICS, Metric, Observations
+from lalia.evaluation.metrics import METRICS, metric
+from lalia.evaluation.observations import Observations
 
 RESAMPLES = 1_000
+_CELLS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -17,20 +23,76 @@ class Estimate:
     high: float
 
 
+@dataclass(frozen=True)
+class Difference(Estimate):
+    p: float
+    """How often chance alone would give a difference this large, either way."""
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """A value, and its value in each resample. Two of these from the same cases have the same resamples."""
+
+    value: float
+    values: NDArray[np.float64]
+
+    @classmethod
+    def over_seeds(cls, runs: Sequence[Resampled]) -> Resampled:
+        """The mean. Each resample also draws the runs anew."""
+        drawn = np.random.default_rng(1).integers(len(runs), size=(len(runs), RESAMPLES))
+        values = np.take_along_axis(np.stack([run.values for run in runs]), drawn, 0).mean(0)
+        return cls(float(np.mean([run.value for run in runs])), values)
+
+    @property
+    def estimate(self) -> Estimate:
+        low, high = np.quantile(self.values, [0.025, 0.975])
+        return Estimate(self.value, float(min(low, self.value)), float(max(high, self.value)))
+
+    def __sub__(self, other: Resampled) -> Resampled:
+        return Resampled(self.value - other.value, self.values - other.values)
+
+    def minus(self, other: Resampled) -> Difference:
+        """The paired bootstrap test: the resampled differences, moved to a mean of 0, stand for chance."""
+        gap = self - other
+        as_large = np.count_nonzero(np.abs(gap.values - gap.values.mean()) >= abs(gap.value) - 1e-12)
+        return Difference(**vars(gap.estimate), p=(1 + int(as_large)) / (1 + RESAMPLES))
+
+
 def estimates(seen: Observations, names: Iterable[str] = METRICS) -> dict[str, Estimate]:
+    return {name: found.estimate for name, found in resampled(seen, names).items()}
+
+
+def resampled(seen: Observations, names: Iterable[str]) -> dict[str, Resampled]:
     """Those of the named metrics for which there are observations."""
-    return {name: _estimate(METRICS[name], seen) for name in names if getattr(seen, METRICS[name].needs)}
+    wanted = {name: own for name in names if getattr(seen, (own := metric(name)).needs)}
+    found = {}
+    for needs, make in dict.fromkeys((own.needs, own.statistics) for own in wanted.values()):
+        examples = getattr(seen, needs)
+        sharing = {name: own for name, own in wanted.items() if own.statistics is make}
+        sums = _sums(make(examples).T, [example.group for example in examples])
+        values = np.array([[own.reduce(row) for own in sharing.values()] for row in sums]).T
+        for (name, own), (value, *rest) in zip(sharing.items(), values.tolist(), strict=True):
+            moved = np.clip(np.array(rest) + value - np.mean(rest), 0, 1) if own.counts_kinds else np.array(rest)
+            found[name] = Resampled(value, moved)
+    return {name: found[name] for name in wanted}
 
 
-def _estimate(metric: Metric, seen: Observations) -> Estimate:
-    examples = getattr(seen, metric.needs)
-    statistics = metric.statistics(examples).T
-    groups, group_of = np.unique([example.group for example in examples], return_inverse=True)
-    value = metric.reduce(statistics @ np.ones(len(examples)))
-    rng = np.random.default_rng(0)
-    counts = (np.bincount(rng.integers(len(groups), size=len(groups)), minlength=len(groups)) for _ in range(RESAMPLES))
-    values = np.array([metric.reduce(statistics @ count[group_of]) for count in counts])
-    if metric.counts_kinds:
-        values = np.clip(values + value - values.mean(), 0, 1)
-    low, high = np.quantile(values, [0.025, 0.975])
-    return Estimate(float(value), float(min(low, value)), float(max(high, value)))
+def corrected(tests: Sequence[Difference]) -> list[Difference]:
+    """Holm's correction, for tests that are read together."""
+    result, highest = list(tests), 0.0
+    for rank, i in enumerate(sorted(range(len(tests)), key=lambda i: tests[i].p)):
+        highest = max(highest, min((len(tests) - rank) * tests[i].p, 1.0))
+        result[i] = replace(tests[i], p=highest)
+    return result
+
+
+def _sums(statistics: Any, groups: Sequence[int]) -> Iterator[NDArray[np.float64]]:
+    """The statistics summed over all the examples, then over each resample."""
+    distinct, group_of = np.unique(groups, return_inverse=True)
+    count, rng = len(distinct), np.random.default_rng(0)
+    yield statistics @ np.ones(len(groups))
+    at_once = max(_CELLS_AT_ONCE // max(statistics.shape), 1)
+    for done in range(0, RESAMPLES, at_once):
+        draws = (rng.integers(count, size=count) for _ in range(min(at_once, RESAMPLES - done)))
+        weights = np.array([np.bincount(own, minlength=count)[group_of] for own in draws], float)
+        yield from np.ascontiguousarray((statistics @ weights.T).T)

@@ -1,97 +1,88 @@
 """A metric is statistics for each example, and a reduction of their sums. Nothing here imports torch."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sacrebleu.metrics.bleu import BLEU
 from scipy import sparse
 
-from lalia.text.normalise import is_unspaced, key, words
+from lalia.errors import LaliaError, require_choice
+from lalia.evaluation import overlap
+from lalia.evaluation.observations import Answer, Kind, Likelihood, Observations, Place
+from lalia.evaluation.overlap import Sums
+from lalia.text.normalise import key, words
 
-Sums = NDArray[np.float64]
 BITS_A_LOST_CHARACTER = 8
+FROM_MODELS: tuple[Kind, ...] = ("bertscores", "embeddings")
+"""What needs another model or a file of vectors, and so is measured only when asked for."""
+FROM_TEXT: tuple[Kind, ...] = ("answers", *FROM_MODELS)
 
-
-@dataclass(frozen=True)
-class Likelihood:
-    """The true replies of one dialogue, under the generator."""
-
-    group: int
-    nats: float
-    tokens: int
-    characters: int
-    lost: int = 0
-    """Characters that the tokenizer cannot give back."""
-
-
-@dataclass(frozen=True)
-class Answer:
-    group: int
-    text: str
-    reference: str
-    right_language: bool
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where the true reply came among its candidates, from 1."""
-
-    group: int
-    place: int
-
-    @classmethod
-    def of(cls, group: int, scores: Sequence[float], answer: int) -> "Place":
-        """Ties count against the true reply, as does a score that is not a number."""
-        return cls(group, sum(not score < scores[answer] for score in scores))
-
-
-@dataclass
-class Observations:
-    """`group` is the dialogue that an observation came from: the unit that is resampled."""
-
-    likelihoods: list[Likelihood] = field(default_factory=list)
-    answers: list[Answer] = field(default_factory=list)
-    places: list[Place] = field(default_factory=list)
+_WORDS = "tok:words|case:folded"
+_RECALL = re.compile(r"r@([1-9]\d{0,5})")
 
 
 @dataclass(frozen=True)
 class Metric:
-    needs: Literal["likelihoods", "answers", "places"]
+    needs: Kind
     statistics: Callable[[Sequence[Any]], Any]
     """A matrix with a row for each observation."""
     reduce: Callable[[Sums], float]
+    settings: str | Callable[[Sequence[Any]], str] = ""
+    better: int = 1
+    """1 if higher is better, -1 if lower is, 0 if neither."""
     counts_kinds: bool = False
     """Resampling repeats examples, which lowers a count of different things. Its interval is moved back."""
+
+    def value(self, seen: Observations) -> float:
+        examples = getattr(seen, self.needs)
+        return self.reduce(self.statistics(examples).T @ np.ones(len(examples))) if examples else math.nan
+
+    def signature(self, seen: Observations) -> str:
+        """All that must be equal for two values to be compared."""
+        own = self.settings if isinstance(self.settings, str) else self.settings(getattr(seen, self.needs))
+        return "|".join(filter(None, (own, seen.methods.get(self.needs))))
+
+
+def metric(name: str) -> Metric:
+    if found := _RECALL.fullmatch(name):
+        return _recall(int(found[1]))
+    require_choice("metric", name, list(METRICS))
+    return METRICS[name]
+
+
+def chosen(names: str | Sequence[str] | None, kinds: Sequence[Kind] | None = None) -> list[str]:
+    """The metrics that someone named, of those that rest on `kinds`. With none named, those that need no download."""
+    offered = [name for name, own in METRICS.items() if kinds is None or own.needs in kinds]
+    found: list[str] = []
+    for name in (name.strip().lower() for name in (names.split(",") if isinstance(names, str) else names or ())):
+        family = [own for own in offered if name == "all" or own.startswith(f"{name}_")]
+        found += family if name in ("all", "bertscore", "embedding") else filter(None, [name])
+    for name in found:
+        if kinds is not None and metric(name).needs not in kinds:
+            raise LaliaError(f"{name} needs a bot, so use lalia eval. Here, choose from: {', '.join(offered)}.")
+        metric(name)
+    return list(dict.fromkeys(found)) or [name for name in offered if METRICS[name].needs not in FROM_MODELS]
 
 
 def _ratio(sums: Sums) -> float:
     return float(sums[0] / sums[1]) if sums[1] else 0.0
 
 
-def _mean(needs: Any, parts: Callable[[Any], tuple[float, float]], then: Callable[[float], float] = float) -> Metric:
-    return Metric(needs, lambda seen: np.array([parts(one) for one in seen], float), lambda sums: then(_ratio(sums)))
+def _mean(needs: Kind, parts: Callable[[Any], tuple[float, float]], settings: str = "", better: int = 1) -> Metric:
+    return Metric(needs, lambda seen: np.array([parts(one) for one in seen], float), _ratio, settings, better)
 
 
 def _bits(seen: Likelihood) -> tuple[float, float]:
     return seen.nats / math.log(2) + BITS_A_LOST_CHARACTER * seen.lost, seen.characters
 
 
-def _bleu_statistics(answers: Sequence[Answer]) -> Sums:
-    unspaced = is_unspaced("".join(answer.reference for answer in answers))
-    bleu = BLEU(tokenize="char" if unspaced else "intl", effective_order=True)
-    scores = [bleu.sentence_score(answer.text, [answer.reference]) for answer in answers]
-    return np.array([[*score.counts, *score.totals, score.sys_len, score.ref_len] for score in scores], float)
-
-
-def _bleu(sums: Sums) -> float:
-    counts = [int(value) for value in sums]
-    return float(BLEU.compute_bleu(counts[:4], counts[4:8], counts[8], counts[9], smooth_method="exp").score)
+def _bleu(reduce: Callable[[Sums], float], smoothing: str = "none") -> Metric:
+    return Metric("answers", overlap.bleu_statistics, reduce, partial(overlap.bleu_signature, smoothing=smoothing))
 
 
 def _grams(n: int, text: str) -> Iterable[str]:
@@ -99,7 +90,7 @@ def _grams(n: int, text: str) -> Iterable[str]:
     return (" ".join(found[i : i + n]) for i in range(len(found) - n + 1))
 
 
-def _distinct(kinds: Callable[[str], Iterable[str]]) -> Metric:
+def _distinct(kinds: Callable[[str], Iterable[str]], settings: str) -> Metric:
     def statistics(answers: Sequence[Answer]) -> Any:
         columns: dict[str, int] = {}
         cells = Counter(
@@ -108,24 +99,45 @@ def _distinct(kinds: Callable[[str], Iterable[str]]) -> Metric:
         places = np.array(list(cells), int).reshape(-1, 2).T
         return sparse.csr_array((list(cells.values()), tuple(places)), shape=(len(answers), len(columns) + 1))
 
-    return Metric("answers", statistics, lambda sums: np.count_nonzero(sums) / max(sums.sum(), 1), counts_kinds=True)
+    def signature(answers: Sequence[Answer]) -> str:
+        return f"{settings}|replies:{len(answers)}|words:{sum(len(words(answer.text)) for answer in answers)}"
+
+    return Metric("answers", statistics, lambda s: np.count_nonzero(s) / max(s.sum(), 1), signature, counts_kinds=True)
+
+
+def _ranking(value: Callable[[Place], float]) -> Metric:
+    return _mean("places", lambda seen: (value(seen), 1), "ties:against")
 
 
 def _recall(k: int) -> Metric:
-    return _mean("places", lambda seen: (seen.place <= k, 1))
+    return _ranking(lambda seen: sum(place <= k for place in seen.places) / len(seen.places))
 
+
+def _similarity(needs: Kind, part: int) -> Metric:
+    return _mean(needs, lambda seen: (seen.values[part], 1))
+
+
+_NATS = _mean("likelihoods", lambda seen: (seen.nats, seen.tokens), "unit:own tokens|end:counted", -1)
 
 METRICS = {
-    "bits_per_char": _mean("likelihoods", _bits),
-    "perplexity": _mean("likelihoods", lambda seen: (seen.nats, seen.tokens), math.exp),
-    "lost_share": _mean("likelihoods", lambda seen: (seen.lost, seen.characters)),
-    "bleu": Metric("answers", _bleu_statistics, _bleu),
-    "distinct_1": _distinct(partial(_grams, 1)),
-    "distinct_2": _distinct(partial(_grams, 2)),
-    "distinct_replies": _distinct(lambda text: [key(text)]),
-    "reply_words": _mean("answers", lambda seen: (len(words(seen.text)), 1)),
-    "right_language": _mean("answers", lambda seen: (seen.right_language, 1)),
-    "r@1": _recall(1),
-    "r@2": _recall(2),
-    "r@5": _recall(5),
+    "bits_per_char": _mean("likelihoods", _bits, f"unit:nfc|end:counted|lost:{BITS_A_LOST_CHARACTER} bits", -1),
+    "perplexity": replace(_NATS, reduce=lambda sums: math.exp(min(_ratio(sums), 700))),
+    "lost_share": _mean("likelihoods", lambda seen: (seen.lost, seen.characters), "unit:nfc", -1),
+    "bleu": _bleu(lambda sums: overlap.bleu(sums).score, "exp"),
+    **{f"bleu_precision_{n}": _bleu(partial(overlap.bleu_precision, n)) for n in (1, 2)},
+    **{f"bleu_{n}": _bleu(partial(overlap.bleu_up_to, n)) for n in (1, 2, 3, 4)},
+    "chrf": Metric("answers", overlap.chrf_statistics, overlap.chrf, overlap.chrf_signature),
+    "rouge_l": _mean("answers", lambda seen: (overlap.rouge_l(seen), 1), f"{_WORDS}|beta:{overlap.ROUGE_BETA}"),
+    "f1": _mean("answers", lambda seen: (overlap.f1(seen), 1), _WORDS),
+    **{f"distinct_{n}": _distinct(partial(_grams, n), _WORDS) for n in (1, 2)},
+    "distinct_replies": _distinct(lambda text: [key(text)], f"{_WORDS}|accents:folded"),
+    "reply_words": _mean("answers", lambda seen: (len(words(seen.text)), 1), "tok:words", 0),
+    "right_language": _mean("answers", lambda seen: (seen.right_language, 1), "by:script and identifier"),
+    "transliterated": _mean("answers", lambda seen: (seen.transliterated, 1), "by:restoring", -1),
+    "no_letters": _mean("answers", lambda seen: (not any(map(str.isalpha, seen.text)), 1), "by:unicode", 0),
+    **{f"bertscore_{name}": _similarity("bertscores", i) for i, name in enumerate(("p", "r", "f1"))},
+    **{f"embedding_{name}": _similarity("embeddings", i) for i, name in enumerate(("average", "extrema", "greedy"))},
+    **{f"r@{k}": _recall(k) for k in (1, 2, 5)},
+    "mrr": _ranking(lambda seen: 1 / seen.places[0]),
+    "map": _ranking(lambda seen: sum(i / place for i, place in enumerate(seen.places, 1)) / len(seen.places)),
 }

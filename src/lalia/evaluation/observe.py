@@ -1,28 +1,83 @@
-"""Running a bot on test cases."""
+"""Running a bot, or a generator alone, on test cases."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import groupby
+from typing import Self
 
+from lalia import hardware
 from lalia.bot.bot import Bot
+from lalia.bot.generator import Generator
+from lalia.bot.settings import Decoding
+from lalia.console import in_batches
+from lalia.data.cases import true_candidates
 from lalia.dialogue import Dialogue, Exchange
-from lalia.evaluation.metrics import Answer, Likelihood, Place
+from lalia.evaluation import observations
+from lalia.evaluation.observations import Answer, Likelihood, Place
+from lalia.models.replying import ReplyModel
 from lalia.models.tokenizer import TextTokenizer
+from lalia.text.language import Language
 from lalia.text.normalise import clean
 
 
+@dataclass(frozen=True)
+class Subject:
+    """What is tested."""
+
+    generator: Generator
+    language: Language
+    reply: Callable[[Sequence[Dialogue]], list[str]]
+    rank: Callable[[Sequence[Dialogue]], list[list[float]]]
+    restore: Callable[[str], str] = str
+    """What it makes of a carelessly typed turn."""
+
+    @classmethod
+    def of_bot(cls, bot: Bot, mode: str) -> Self:
+        return cls(bot.generator, bot.manifest.language, lambda d: bot.reply(d, mode), bot.rank, bot.restorer.restore)
+
+    @classmethod
+    def of_generator(cls, generator: Generator, language: Language, decoding: Decoding) -> Self:
+        """It gives its first reply, and ranks by the mean log likelihood of a candidate's tokens."""
+
+        def reply(dialogues: Sequence[Dialogue]) -> list[str]:
+            return [drafts[0].text for drafts in generator.generate(dialogues, replace(decoding, samples=1))]
+
+        def rank(dialogues: Sequence[Dialogue]) -> list[list[float]]:
+            model = generator.model
+            return [
+                [
+                    found[text] / min(len(ids) + 1, model.template.reply_tokens)
+                    for text, ids in zip(dialogue.candidates, model.tokenizer.encode(dialogue.candidates), strict=True)
+                ]
+                for dialogue, found in zip(dialogues, generator.likelihoods(dialogues), strict=True)
+            ]
+
+        return cls(generator, language, reply, rank)
+
+
 def by_dialogue(cases: Sequence[Exchange]) -> list[list[Exchange]]:
-    return [list(own) for _, own in groupby(cases, lambda case: case.group)]
+    return [list(own) for _, own in groupby(cases, lambda case: (case.group, id(case.dialogue)))]
 
 
-def likelihoods(bot: Bot, dialogues: Sequence[Sequence[Exchange]]) -> list[Likelihood]:
-    losses = bot.generator.losses([own[0].dialogue for own in dialogues], [[c.index for c in own] for own in dialogues])
+def likelihoods(generator: Generator, dialogues: Sequence[Sequence[Exchange]]) -> list[Likelihood]:
+    losses = generator.losses([own[0].dialogue for own in dialogues], [[c.index for c in own] for own in dialogues])
     found = []
     for own, (nats, tokens) in zip(dialogues, losses, strict=True):
         replies = [case.reply for case in own]
-        lost = lost_characters(bot.generator.model.tokenizer, replies)
-        found.append(Likelihood(own[0].group, nats, tokens, sum(map(len, replies)), lost))
+        lost = lost_characters(generator.model.tokenizer, replies)
+        found.append(Likelihood(own[0].group, nats, tokens, sum(map(len, replies)), lost, len(replies)))
     return found
+
+
+def all_likelihoods(generator: Generator, cases: Sequence[Exchange]) -> list[Likelihood]:
+    return in_batches("Scoring", by_dialogue(cases), lambda part: likelihoods(generator, part))
+
+
+def in_training(model: ReplyModel, cases: Sequence[Exchange]) -> list[Likelihood]:
+    """The same for a model whose weights are still in fp32."""
+    with hardware.autocast():
+        return all_likelihoods(Generator(model), cases)
 
 
 def lost_characters(tokenizer: TextTokenizer, texts: Sequence[str]) -> int:
@@ -34,15 +89,14 @@ def lost_characters(tokenizer: TextTokenizer, texts: Sequence[str]) -> int:
     return lost
 
 
-def answers(bot: Bot, cases: Sequence[Exchange], texts: Sequence[str]) -> list[Answer]:
-    matches = bot.manifest.language.matches
-    return [Answer(case.group, text, case.reply, matches(text)) for case, text in zip(cases, texts, strict=True)]
+def answers(language: Language, cases: Sequence[Exchange], texts: Sequence[str]) -> list[Answer]:
+    return observations.answers(language, [case.group for case in cases], texts, [(case.reply,) for case in cases])
 
 
 def places(cases: Sequence[Exchange], questions: Sequence[Dialogue], scores: Sequence[Sequence[float]]) -> list[Place]:
     """A case with nothing to choose between is no test, and is left out."""
     return [
-        Place.of(case.group, own, question.answer)
+        Place.of(case.group, own, true)
         for case, question, own in zip(cases, questions, scores, strict=False)
-        if question.answer is not None and len(own) > 1
+        if 0 < len(true := true_candidates(question)) < len(own)
     ]

@@ -22,22 +22,22 @@ def fits(file: File) -> bool:
 
 
 def read(file: File) -> Records:
-    return from_values(_values(file), file)
+    return from_values(values(file), file)
 
 
-def from_values(values: Records, file: File) -> Records:
+def from_values(found: Records, file: File) -> Records:
     """Values that hold whole dialogues pass through. Flat ones are the rows of a table."""
-    first = list(islice(values, _PEEKED))
-    values = chain(first, values)
+    first = list(islice(found, _PEEKED))
+    found = chain(first, found)
     if first and telegram.is_export(first[0][1]):
-        yield from telegram.read(values, file)
+        yield from telegram.read(found, file)
     elif any(holds_messages(value) for _, value in first) or not all(isinstance(v, Mapping) for _, v in first):
-        yield from values
+        yield from found
     elif first:
-        yield from table.from_mappings(list(values), file)
+        yield from table.from_mappings(list(found), file)
 
 
-def _values(file: File) -> Records:
+def values(file: File) -> Records:
     text, decoder = file.text, json.JSONDecoder()
     line, counted, end, first = 1, 0, 0, _skip_space(text, 0)
     while (start := _skip_space(text, end)) < len(text):
