@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lalia import data
-    from lalia.api.bots import Chat, Ranking, Reply, build, chat, eval, load, rank, reply
+    from lalia.api.bots import Chat, Ranking, Reply, build, chat, load, rank, reply
+    from lalia.api.measuring import compare, eval, score
+    from lalia.api.research import study, train
     from lalia.bot.bot import Bot
     from lalia.data import SAMPLE, Files, read
     from lalia.dialogue import Dialogue, Message
@@ -29,12 +31,16 @@ __all__ = [
     "Reply",
     "build",
     "chat",
+    "compare",
     "data",
     "eval",
     "load",
     "rank",
     "read",
     "reply",
+    "score",
+    "study",
+    "train",
 ]
 
 _HOMES = {
@@ -46,6 +52,8 @@ _HOMES = {
     "Dialogue": "dialogue",
     "Message": "dialogue",
     "LaliaError": "errors",
+    **dict.fromkeys(("compare", "eval", "score"), "api.measuring"),
+    **dict.fromkeys(("study", "train"), "api.research"),
 }
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,15 +12,14 @@ from lalia.bot.settings import MODES, Decoding
 from lalia.building.budget import Budget
 from lalia.console import in_batches, note
 from lalia.data import Data, read
-from lalia.data.cases import cases
 from lalia.dialogue import Dialogue, Message
 from lalia.errors import LaliaError, require_choice
 
 if TYPE_CHECKING:
     from lalia.bot.bot import Bot
     from lalia.building.foreign import ForeignJob
+    from lalia.data.plain import Text
     from lalia.endpoint import Endpoint
-    from lalia.evaluation.evaluate import Evaluation
 
 Folder = str | os.PathLike[str]
 
@@ -66,12 +64,15 @@ def build(
     *,
     lang: str | None = None,
     valid: Data | None = None,
+    source: Data | None = None,
+    text: Text | None = None,
     base: Folder | None = None,
     encoder: Folder | None = None,
     minutes: float | None = None,
     steps: int | None = None,
     rate: float | None = None,
     vocabulary: str = "auto",
+    blanks: bool = True,
     seed: int = 0,
     overwrite: bool = False,
     translate: bool = False,
@@ -94,9 +95,10 @@ def build(
 
         request = foreign.ForeignJob(data, valid, settings, Engine.of(translator, endpoint))
     else:
-        request = Job.prepare(data, valid, settings)
+        request = replace(Job.prepare(data, valid, settings), blanks=blanks).borrowing(source, text)
     with workspace.claimed(request.identity):
-        job = request if isinstance(request, Job) else request.translated(workspace, budget)
+        if not isinstance(job := request, Job):
+            job = replace(job.translated(workspace, budget), blanks=blanks).borrowing(source, text)
         note(f"{len(job.train):,} training and {len(job.valid):,} validation dialogues in {job.language.name}.")
         from lalia.building.build import build as run
 
@@ -125,7 +127,7 @@ def reply(bot: Bot | Folder, data: Data, *, mode: str = "auto", **decoding: Any)
     """Answer each dialogue's last message. The other keywords are the fields of `Decoding`."""
     require_choice("mode", mode, MODES)
     Decoding(**decoding)
-    dialogues = _with_history(read(data))
+    dialogues = with_history(read(data))
     opened = load(bot)
     settings = replace(opened.manifest.decoding, **decoding)
     texts = in_batches("Replying", dialogues, lambda part: opened.reply(part, mode, settings))
@@ -134,7 +136,7 @@ def reply(bot: Bot | Folder, data: Data, *, mode: str = "auto", **decoding: Any)
 
 def rank(bot: Bot | Folder, data: Data) -> list[Ranking]:
     """Score each dialogue's `candidates`. Higher is better."""
-    dialogues = _with_history(read(data))
+    dialogues = with_history(read(data))
     for dialogue in dialogues:
         if not dialogue.candidates:
             raise LaliaError(f'{dialogue.place}: nothing to rank. Add "candidates", a list of possible replies.')
@@ -142,43 +144,7 @@ def rank(bot: Bot | Folder, data: Data) -> list[Ranking]:
     return [Ranking(dialogue.id, own) for dialogue, own in zip(dialogues, scores, strict=True)]
 
 
-def eval(
-    bot: Bot | Folder,
-    data: Data,
-    *,
-    metrics: str | Sequence[str] | None = None,
-    mode: str = "auto",
-    sample: int | None = 300,
-    seed: int = 0,
-) -> Evaluation:
-    """Measure a bot. Metrics that need written replies or drawn candidates use `sample` cases; 0 or None, all."""
-    from lalia.evaluation.metrics import METRICS
-
-    given = metrics.split(",") if isinstance(metrics, str) else metrics or ()
-    names = [name.strip().lower() for name in given if name.strip()] or list(METRICS)
-    for name in names:
-        require_choice("metric", name, list(METRICS))
-    require_choice("mode", mode, MODES)
-    if (sample or 0) < 0:
-        raise LaliaError(f"--sample is {sample}. Give a number of cases, or 0 for all.")
-    dialogues = read(data)
-    _with_history([dialogue for dialogue in dialogues if dialogue.answer is not None])
-    found = cases(dialogues)
-    if not found:
-        place = dialogues[0].place if dialogues else "The data"
-        raise LaliaError(
-            f"{place}: no reply to measure against, here or later. Give dialogues of two or more messages."
-        )
-    opened = load(bot)
-    from lalia.evaluation.evaluate import evaluate
-
-    result = evaluate(opened, found, names, mode, sample or None, seed)
-    if missing := [name for name in names if name not in result.metrics]:
-        note(f"No {', '.join(missing)}: there are no candidates, and no other dialogue to draw wrong replies from.")
-    return result
-
-
-def _with_history(dialogues: list[Dialogue]) -> list[Dialogue]:
+def with_history(dialogues: list[Dialogue]) -> list[Dialogue]:
     for dialogue in dialogues:
         if not dialogue.turns:
             raise LaliaError(f'{dialogue.place}: there is no message to answer. Add one to "messages".')

@@ -1,23 +1,139 @@
-"""The stage that trains the generator."""
+"""How a build trains its generator: on what it borrows, then on its own dialogues."""
 
 import statistics
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from lalia import hardware
+from lalia.augmenting.noise import with_assistant
+from lalia.building.budget import Budget
+from lalia.building.calibration import calibrate
+from lalia.building.job import Job
+from lalia.building.workspace import Workspace
+from lalia.console import note
+from lalia.data.cases import cases
 from lalia.dialogue import Dialogue
-from lalia.models.causal import CausalModel
+from lalia.evaluation import observe
+from lalia.evaluation.metrics import metric
+from lalia.evaluation.observations import Likelihood, Observations
+from lalia.models.base import cost_of, prepare
+from lalia.models.hub import Checkpoint
+from lalia.models.replying import ReplyModel
+from lalia.models.template import Window
 from lalia.objectives.next_token import NextToken
-from lalia.training import Stage, Task
+from lalia.training import History, Stage, Task, train
 from lalia.vocabulary.fit import Savings
 
 EPOCHS, EPOCHS_WITH_NEW_ROWS = 2, 3
 MIN_STEPS = 100
 """A very small data set is passed over more often, until its best validation loss."""
+GENERATOR_SHARE = 0.7
+"""About how much of the whole budget trains the generator."""
+MIN_BORROWING_SHARE = 0.1
 _CPU_BATCH, _GPU_BATCH = 768, 2_048
 _STEPS_AN_EPOCH = 150
 """Batches shrink, down to half, to make this many."""
-# Tuned on XLM-R (a rate of 1.6e-4) and SmolLM2-135M (7e-4).
-_RATE_SCALE, _NEW_ROWS_FACTOR = 2.1, 8.0
+# Tuned on XLM-R (a rate of 1.6e-4, and 6e-5 with blanks) and SmolLM2-135M (7e-4).
+_RATE_SCALE, _NEW_ROWS_FACTOR, _BLANKS_FACTOR = 2.1, 8.0, 0.38
+_BLANKS_ROWS_FACTOR = 0.15
+"""Filling blanks uses the pretrained rows as they are, and Adam would wear down those of rare pieces."""
+_BORROWING_FLOOR = 0.3
+_CHARACTERS_A_TOKEN = 3.5
+_SOURCE_CASES = 150
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: ReplyModel
+    histories: list[History]
+    source: Sequence[Dialogue] = ()
+    """The other dialogues that it learned from."""
+    before: list[Likelihood] = field(default_factory=list)
+    """Of source dialogues that were set aside, before the stage in the bot's own language."""
+    after: list[Likelihood] = field(default_factory=list)
+
+    @property
+    def forgetting(self) -> dict[str, float] | None:
+        scored = (("before", self.before), ("after", self.after))
+        return {when: metric("bits_per_char").value(Observations(own)) for when, own in scored if own} or None
+
+
+class Generation:
+    def __init__(self, job: Job, workspace: Workspace, budget: Budget) -> None:
+        self._job, self._workspace, self._budget = job, workspace, budget
+        if workspace.get("flops") is None:
+            workspace.record("blanks", job.blanks)
+            workspace.record("flops", hardware.flops())
+
+    def prepare(self, base: Checkpoint) -> tuple[ReplyModel, Savings]:
+        def borrowed(cost: int) -> list[str]:
+            return [turn for dialogue in self._borrowed(cost) for turn in dialogue.turns]
+
+        # A build that was begun in format 1 has no such record, and goes on as it began.
+        job, blanks = self._job, bool(self._workspace.get("blanks"))
+        return prepare(
+            base, job.train, job.settings.vocabulary, self._tokens, borrowed=borrowed, blanks=blanks, turnwise=True
+        )
+
+    def train(self, model: ReplyModel, savings: Savings) -> Trained:
+        job, settings = self._job, self._job.settings
+        own = generator_stage(model, savings, job.train, job.valid, settings.steps, settings.rate)
+        borrowed, histories, held_out = self._borrowed(cost_of(model)), [], []
+        if borrowed:
+            histories = train(
+                model, [self._borrowing(model, own, borrowed)], settings.seed, self._workspace.checkpoint_of("borrowed")
+            )
+            held_out = cases(job.borrowed.source_valid)[:_SOURCE_CASES]
+        elif job.borrowed:
+            note("The bot's own dialogues take all the time, so --source and --text are not used. Give more --minutes.")
+        before = observe.in_training(model, held_out)
+        histories += train(
+            model, [replace(own, seconds=self._seconds(model))], settings.seed, self._workspace.checkpoint
+        )
+        passes = histories[-1].examples / len(own.tasks[0].train)
+        note(f"Trained the generator for {histories[-1].step:,} steps, {passes:.1f} passes.")
+        calibrate(model, own.tasks[0].valid)
+        source = job.borrowed.source_among(borrowed)
+        return Trained(model, histories, source, before, observe.in_training(model, held_out))
+
+    def _tokens(self, cost: int) -> float:
+        """How many tokens the generator will train on."""
+        steps, seconds = self._job.settings.steps, self._job.settings.seconds
+        by_steps = [steps * batch_tokens()] if steps else []
+        return min(by_steps + ([GENERATOR_SHARE * seconds * self._speed(cost)] if seconds else []))
+
+    def _speed(self, cost: int) -> float:
+        """A rough forecast of tokens a second: six operations a parameter, at about half the device's peak."""
+        return 0.55 * float(self._workspace.get("flops")) / (6 * cost)
+
+    def _seconds(self, model: ReplyModel) -> float | None:
+        """After training come saving and loading, which grow with the weights, and tuning, which takes what it gets."""
+        size, budget = model.network.num_parameters(), self._budget
+        closing = 5 + size / 2e7 + (4_000 + 16 * model.template.reply_tokens) / self._speed(cost_of(model))
+        return budget.share(keeping=closing + min(0.04 * (budget.seconds or 0), 3 * closing))
+
+    def _borrowed(self, cost: int) -> list[Dialogue]:
+        """Somewhat more than there is time for, or nothing if that is too little to matter."""
+        job, characters = self._job, self._tokens(cost) * _CHARACTERS_A_TOKEN / GENERATOR_SHARE
+        own = sum(len(turn) for dialogue in job.train for turn in dialogue.turns)
+        spare = characters if job.settings.steps else characters - _own_part(own, characters, EPOCHS)
+        return job.borrowed.best(spare) if spare >= MIN_BORROWING_SHARE * characters else []
+
+    def _borrowing(self, model: ReplyModel, own: Stage, borrowed: Sequence[Dialogue]) -> Stage:
+        """It ends while the rate is still up, as the next stage goes on from it."""
+        examples, seconds = borrowed_examples(model, borrowed), self._seconds(model)
+        if seconds is not None:
+            a_pass = 1.25 * sum(map(len, own.tasks[0].train)) / self._speed(cost_of(model))
+            kept = seconds / 2 if own.epochs is None else _own_part(a_pass, seconds, own.epochs)
+            seconds = max(seconds - kept, MIN_BORROWING_SHARE * seconds)
+        task = Task(NextToken(), examples, batch_size=_batch_size(examples))
+        name = "Training on borrowed data"
+        return replace(own, name=name, tasks=[task], epochs=1, seconds=seconds, warmup=0.04, floor=_BORROWING_FLOOR)
+
+
+def _own_part(a_pass: float, everything: float, epochs: float) -> float:
+    """A first pass over the bot's own dialogues beats anything borrowed. Later ones may take up to half."""
+    return min(epochs * a_pass, max(a_pass, everything / 2))
 
 
 def batch_tokens() -> int:
@@ -25,13 +141,14 @@ def batch_tokens() -> int:
     return _CPU_BATCH if hardware.device().type == "cpu" else _GPU_BATCH
 
 
-def tokens_a_second(flops: float, parameters: int) -> float:
-    """A rough forecast of training speed: six operations a parameter, at about half the device's peak."""
-    return 0.55 * flops / (6 * parameters)
+def borrowed_examples(model: ReplyModel, dialogues: Sequence[Dialogue]) -> list[Window]:
+    """With a loss on every token. Two people talking take the roles that an assistant's template needs."""
+    roles = not (model.template.alternate or model.template.last or model.network.config.is_encoder_decoder)
+    return NextToken.examples(model, map(with_assistant, dialogues) if roles else dialogues, every_token=True)
 
 
 def generator_stage(
-    model: CausalModel,
+    model: ReplyModel,
     savings: Savings,
     train: Sequence[Dialogue],
     valid: Sequence[Dialogue],
@@ -39,16 +156,20 @@ def generator_stage(
     rate: float | None = None,
 ) -> Stage:
     examples = NextToken.examples(model, train, openings=True)
-    tokens = sum(len(window.ids) for window in examples)
-    batch = min(max(tokens // _STEPS_AN_EPOCH, batch_tokens() // 2), batch_tokens())
-    task = Task(NextToken(), examples, NextToken.examples(model, valid), batch_size=batch)
+    task = Task(NextToken(), examples, NextToken.examples(model, valid), batch_size=_batch_size(examples))
     usual = EPOCHS_WITH_NEW_ROWS if savings.extended else EPOCHS
-    epochs = None if steps else max(usual, min(MIN_STEPS * batch / tokens, 4 * usual))
-    rate, factor = rate or _rate(model), _NEW_ROWS_FACTOR if savings.extended else 1.0
+    epochs = None if steps else max(usual, min(MIN_STEPS * task.batch_size / sum(map(len, examples)), 4 * usual))
+    rate = rate or _rate(model)
+    factor = _NEW_ROWS_FACTOR if savings.extended else 1.0 if model.template.blank is None else _BLANKS_ROWS_FACTOR
     return Stage("Training the generator", [task], steps, epochs, rate=rate, embedding_factor=factor, whiten=True)
 
 
-def _rate(model: CausalModel) -> float:
+def _batch_size(examples: Sequence[Window]) -> int:
+    return min(max(sum(map(len, examples)) // _STEPS_AN_EPOCH, batch_tokens() // 2), batch_tokens())
+
+
+def _rate(model: ReplyModel) -> float:
     """Adam moves a weight by about the rate, so larger weights and narrower layers take a higher one."""
     spread = statistics.median(float(p.detach().std()) for p in model.parameters() if p.ndim == 2)
-    return _RATE_SCALE * spread / int(model.network.get_output_embeddings().in_features)
+    factor = 1 if model.template.blank is None else _BLANKS_FACTOR
+    return factor * _RATE_SCALE * spread / int(model.network.get_output_embeddings().in_features)

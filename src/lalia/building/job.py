@@ -5,12 +5,15 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 from lalia.bot.manifest import Fingerprint
+from lalia.bot.settings import Decoding
+from lalia.building.borrowed import Borrowed
 from lalia.building.language import in_language, settle_language
 from lalia.console import note
-from lalia.data import Data, read
+from lalia.data import Data, plain, read
 from lalia.data.copies import fingerprint
 from lalia.data.mending import mend
 from lalia.data.splitting import hold_out, without_leaks
@@ -27,14 +30,14 @@ _NEARLY_ALL = 0.9
 
 @dataclass(frozen=True)
 class Settings:
-    lang: str | None
-    base: str | None
-    encoder: str | None
-    minutes: float | None
-    steps: int | None
-    rate: float | None
-    vocabulary: str
-    seed: int
+    lang: str | None = None
+    base: str | None = None
+    encoder: str | None = None
+    minutes: float | None = None
+    steps: int | None = None
+    rate: float | None = None
+    vocabulary: str = "auto"
+    seed: int = 0
 
     def __post_init__(self) -> None:
         require_choice("--vocabulary", self.vocabulary, MODES)
@@ -58,20 +61,29 @@ class Job:
     held_out: bool
     """The validation dialogues were cut from the training data, so the finished bot may use their replies."""
     language: Language
+    borrowed: Borrowed = field(default_factory=Borrowed)
+    blanks: bool = True
+    recipe: dict[str, Any] | None = None
+    """The settings of a published system, in place of `settings`."""
+    decoding: Decoding = field(default_factory=Decoding)
+    retrieves: bool = True
 
     @classmethod
     def prepare(cls, data: Data, valid: Data | None, settings: Settings) -> Job:
         code = None if settings.lang is None else language_code(settings.lang)
-        language, train = settle_language(_with_replies(read(data)), code)
+        language, train = settle_language(with_replies(read(data)), code)
         if valid is None:
             train, validation = hold_out(train, settings.seed)
         else:
-            given = _with_replies(read(valid))
+            given = with_replies(read(valid))
             given = in_language(given, code, drop=True) if code else given
             if len(given) > MAX_VALID_DIALOGUES:
                 note(f"Validating on an even sample of the {len(given):,} validation dialogues.")
             validation = without_leaks(given[:: math.ceil(len(given) / MAX_VALID_DIALOGUES)], train)
         return cls(settings, train, validation, valid is None, language)
+
+    def borrowing(self, source: Data | None, text: plain.Text | None) -> Job:
+        return replace(self, borrowed=Borrowed.read(source, text, self.language, self.train, self.valid))
 
     @property
     def questions_only(self) -> bool:
@@ -85,17 +97,20 @@ class Job:
 
     @property
     def fingerprints(self) -> dict[str, Fingerprint]:
-        parts = {"train": self.train, "valid": self.valid}
-        return {name: Fingerprint(sha256=fingerprint(part), dialogues=len(part)) for name, part in parts.items()}
+        parts = {"train": self.train, "valid": self.valid, "source": self.borrowed.source, "text": self.borrowed.text}
+        return {name: Fingerprint(sha256=fingerprint(own), dialogues=len(own)) for name, own in parts.items() if own}
 
     @property
     def identity(self) -> str:
         """Equal for two runs of the same command on the same data."""
-        parts = [asdict(self.settings), self.language.code, [part.sha256 for part in self.fingerprints.values()]]
+        hashes = [part.sha256 for part in self.fingerprints.values()]
+        parts: list[object] = [asdict(self.settings), self.language.code, hashes]
+        if self.recipe or not self.blanks:
+            parts.append([self.recipe, self.blanks])
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def _with_replies(dialogues: list[Dialogue]) -> list[Dialogue]:
+def with_replies(dialogues: list[Dialogue]) -> list[Dialogue]:
     """With true candidates as replies, and with garbled text mended."""
     kept = [dialogue for dialogue in map(Dialogue.answered, mend(dialogues)) if any(exchanges([dialogue]))]
     if not kept:

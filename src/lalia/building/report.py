@@ -10,7 +10,7 @@ from lalia.bot.bot import Bot
 from lalia.building.tuning import Findings
 from lalia.console import clock, note
 from lalia.evaluation.intervals import estimates
-from lalia.evaluation.metrics import METRICS
+from lalia.evaluation.metrics import metric
 from lalia.files import write_text
 from lalia.training import History
 from lalia.vocabulary.fit import Savings
@@ -54,8 +54,8 @@ class Chart:
 
 def write_report(bot: Bot, name: str, savings: Savings, histories: Sequence[History], findings: Findings) -> None:
     own, baseline = estimates(findings.bot), estimates(findings.baseline)
-    pages = Environment(loader=PackageLoader("lalia.building", "."), autoescape=True, undefined=StrictUndefined)
-    page = pages.get_template("report.html.jinja").render(
+    pages = Environment(loader=PackageLoader("lalia", "."), autoescape=True, undefined=StrictUndefined)
+    page = pages.get_template("building/report.html.jinja").render(
         name=name,
         manifest=bot.manifest,
         indexed=len(bot.index.texts),
@@ -64,10 +64,10 @@ def write_report(bot: Bot, name: str, savings: Savings, histories: Sequence[Hist
         clock=clock,
         own=own,
         baseline=baseline,
-        counts={metric: len(getattr(findings.bot, METRICS[metric].needs)) for metric in own},
+        counts={name: findings.bot.count(metric(name).needs) for name in own},
         findings=findings,
         samples=list(zip(findings.answered, findings.chosen, strict=True))[:_SAMPLES],
     )
     write_text(bot.folder / "report.html", page)
-    headlines = (f"{metric} {own[metric].value:.3f}" for metric in ("bits_per_char", "r@1") if metric in own)
+    headlines = (f"{name} {own[name].value:.3f}" for name in ("bits_per_char", "r@1") if name in own)
     note(f"Validation: {', '.join(headlines)}.")

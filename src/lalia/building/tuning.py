@@ -18,7 +18,7 @@ from lalia.data.cases import cases, shuffled, with_candidates
 from lalia.dialogue import Exchange
 from lalia.evaluation import observe
 from lalia.evaluation.baselines import CharacterBaseline
-from lalia.evaluation.metrics import Observations
+from lalia.evaluation.observations import Observations
 from lalia.text.normalise import key, overlap
 
 RANKED_CASES, ANSWERED_CASES = 320, 96
@@ -52,7 +52,11 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
 
     dialogues = observe.by_dialogue(valid)
     own.likelihoods = in_batches(
-        "Scoring", dialogues, lambda part: observe.likelihoods(bot, part), 32, budget.share(0.25, _REPORT_SECONDS)
+        "Scoring",
+        dialogues,
+        lambda part: observe.likelihoods(bot.generator, part),
+        32,
+        budget.share(0.25, _REPORT_SECONDS),
     )
     simple.likelihoods = [characters.likelihood(part) for part in dialogues[: len(own.likelihoods)]]
 
@@ -73,7 +77,11 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
     pools = in_batches("Trying replies", histories, bot.candidates, tried, budget.share(1, _REPORT_SECONDS))
     answered = mixed[: len(pools)]
     closeness = _tune_policy(bot, answered, pools)
-    if sum(seen.nats for seen in own.likelihoods) > sum(seen.nats for seen in simple.likelihoods):
+    if not job.retrieves:
+        bot.manifest.policy = replace(bot.manifest.policy, retrieves=False)
+        pools = [[candidate for candidate in pool if candidate.generated] for pool in pools]
+        closeness["auto"] = closeness["generate"]
+    elif sum(seen.nats for seen in own.likelihoods) > sum(seen.nats for seen in simple.likelihoods):
         note(
             "The generator is no better than a character n-gram, so auto mode only retrieves. More data or time helps."
         )
@@ -85,9 +93,9 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
         Candidate(answer, generated=False) if answer else choose(pool, bot.manifest.policy)
         for answer, pool in zip(known, pools, strict=True)
     ]
-    own.answers = observe.answers(bot, answered, [candidate.text for candidate in chosen])
+    own.answers = observe.answers(job.language, answered, [candidate.text for candidate in chosen])
     at_random = random.Random(job.settings.seed).choices(bot.index.texts, k=len(answered))
-    simple.answers = observe.answers(bot, answered, at_random)
+    simple.answers = observe.answers(job.language, answered, at_random)
     return Findings(own, simple, answered, chosen, closeness)
 
 

@@ -47,8 +47,12 @@ class Workspace:
                 self._take_up(identity)
                 yield
         finally:
-            if not (self.checkpoint.exists() or (self.get("translated") and self.bot.exists())):
+            if not (self._checkpoints() or (self.get("translated") and self.bot.exists())):
                 shutil.rmtree(self.folder, ignore_errors=True)
+
+    def checkpoint_of(self, stage: str) -> Path:
+        """For a stage other than that of `checkpoint`."""
+        return self.checkpoint.with_stem(f"{self.checkpoint.stem}-{stage}")
 
     def get(self, name: str) -> Any:
         """What this job recorded before it was interrupted, or None."""
@@ -79,27 +83,35 @@ class Workspace:
                 shutil.rmtree(replaced, ignore_errors=True)
                 target.rename(replaced)
             self.bot.rename(target)
-            self.checkpoint.unlink(missing_ok=True)
+            self._drop_checkpoints()
 
     def _take_up(self, identity: str) -> None:
         state = self.folder / _STATE
         self._state = read_json(state) if state.exists() else {}
         if self.get("identity") != identity:
-            if self.checkpoint.exists() and not self._overwrite:
+            if self._checkpoints() and not self._overwrite:
                 raise LaliaError(
                     f"{self.folder} holds an unfinished build with other data or settings. "
                     "Run its command again to finish it, or add --overwrite to start afresh."
                 )
-            self.checkpoint.unlink(missing_ok=True)
+            self._drop_checkpoints()
             shutil.rmtree(self.bot, ignore_errors=True)
             self._state = {}
             self.record("identity", identity)
         with writing(self.bot):
             self.bot.mkdir(exist_ok=True)
 
+    def _checkpoints(self) -> list[Path]:
+        return list(self.folder.glob(f"{self.checkpoint.stem}*{self.checkpoint.suffix}"))
+
+    def _drop_checkpoints(self) -> None:
+        for path in self._checkpoints():
+            path.unlink()
+
     def _flush(self) -> None:
         with writing(self.bot):
             for path in filter(Path.is_file, self.bot.rglob("*")):
+                shutil.copymode(self.folder / _STATE, path)  # safetensors writes files that only their owner can read.
                 flush(path)
 
     def _check_out(self) -> None:

@@ -22,12 +22,15 @@ def build(
     out: Out,
     lang: Annotated[str | None, Option(help="The language, such as el. Detected if not given.")] = None,
     valid: Annotated[str | None, Option(help="Validation dialogues. Set aside from DATA if not given.")] = None,
-    base: Annotated[str | None, Option(help="tiny, small, medium, a Hugging Face name or a folder.")] = None,
+    source: Annotated[list[str] | None, Option(metavar="FILE", help="Dialogues in a richer language.")] = None,
+    text: Annotated[list[str] | None, Option(metavar="FILE", help="Plain text in the bot's language.")] = None,
+    base: Annotated[str | None, Option(help="A preset such as tiny, a Hugging Face name or a folder.")] = None,
     minutes: Annotated[float | None, Option(help="The limit on the whole build, downloads aside. Default: 10.")] = None,
     steps: Annotated[int | None, Option(help="Train the generator this many steps: a repeatable build.")] = None,
     encoder: Annotated[str | None, Option(help="The sentence encoder to retrieve with: a name or a folder.")] = None,
     vocabulary: Annotated[str, Option(help="auto, keep, trim, or extend (which also trims).")] = "auto",
     rate: Annotated[float | None, Option(help="The generator's peak learning rate.")] = None,
+    blanks: Annotated[bool, Option(help="An encoder as base writes by filling in a blank: slower, better.")] = True,
     seed: Annotated[int, Option(help="Decides the split and the order of the data.")] = 0,
     translate: Annotated[bool, Option("--translate", help="Translate DATA into --lang first.")] = False,
     translator: Annotated[str | None, Option(help="nllb, m2m100, t5, a name or a folder. Default: OPUS-MT.")] = None,
@@ -45,19 +48,22 @@ def build(
             out,
             lang=lang,
             valid=None if valid is None else lalia.Files(valid, format_, columns, silence, keep_private),
+            source=lalia.Files(source, silence=silence, keep_private=keep_private) if source else None,
+            text=text,
             base=base,
             encoder=encoder,
             minutes=minutes,
             steps=steps,
             rate=rate,
             vocabulary=vocabulary,
+            blanks=blanks,
             seed=seed,
             overwrite=overwrite,
             translate=translate,
             translator=translator,
             endpoint=endpoint,
         )
-    print(_next_steps(out))
+    print(next_steps(out))
 
 
 def demo(
@@ -76,10 +82,10 @@ def demo(
     print()
     for turn in _DEMO_TURNS:
         print(f"you> {turn}\nbot> {conversation.say(turn)}", flush=True)
-    print(f"\n{_next_steps(out)}\nBuild your own:   {_program()} build dialogues.jsonl --out bot")
+    print(f"\n{next_steps(out)}\nBuild your own:   {_program()} build dialogues.jsonl --out bot")
 
 
-def _next_steps(out: Path) -> str:
+def next_steps(out: Path) -> str:
     return f"Talk to it:       {_program()} chat {shlex.quote(str(out))}\nRead its report:  {out / 'report.html'}"
 
 

@@ -49,7 +49,7 @@ def chat(
             if text == "/reset":
                 conversation.reset()
             elif text:
-                print(("bot> " if typed else "") + _printable(conversation.say(text)), flush=True)
+                print(("bot> " if typed else "") + printable(conversation.say(text)), flush=True)
 
 
 def reply(
@@ -76,27 +76,6 @@ def rank(bot: Bot, data: Data, format_: Format = None, columns: Columns = None) 
     _print_lines(lalia.rank(bot, lalia.Files(data, format_, columns)))
 
 
-def eval(
-    bot: Bot,
-    data: Data,
-    metrics: Annotated[str | None, Option(help="Names with commas between them. Default: all.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON, not a table.")] = False,
-    mode: Mode = "auto",
-    sample: Annotated[int, Option(help="How many replies to write and to rank among drawn ones. 0 is all.")] = 300,
-    seed: Annotated[int, Option(help="Decides the sample and the wrong candidates.")] = 0,
-    format_: Format = None,
-    columns: Columns = None,
-) -> None:
-    """Measure a bot on test dialogues."""
-    result = lalia.eval(bot, lalia.Files(data, format_, columns), metrics=metrics, mode=mode, sample=sample, seed=seed)
-    if as_json:
-        print(json.dumps(result.to_json()))
-        return
-    print(f"{'metric':<18}{'value':>9}{'95% interval':>22}{'replies':>9}")
-    for name, found in result.metrics.items():
-        print(f"{name:<18}{found.value:>9.3f}{f'{found.low:.3f} to {found.high:.3f}':>22}{result.replies[name]:>9,}")
-
-
 def _given(options: dict[str, Any]) -> dict[str, Any]:
     """Options that were left out keep the bot's own settings."""
     return {name: value for name, value in options.items() if value is not None}
@@ -107,6 +86,6 @@ def _print_lines(records: Iterable[Any]) -> None:
         print(json.dumps(asdict(record), ensure_ascii=False))
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Training data may hold escape codes, which a terminal would obey."""
     return "".join(c for c in text if c in "\n\t" or not (c < " " or "\x7f" <= c <= "\x9f"))

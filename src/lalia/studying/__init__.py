@@ -1,0 +1,1 @@
+"""`lalia study`: a grid of runs, to tables and curves."""

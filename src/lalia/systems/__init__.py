@@ -1,0 +1,1 @@
+"""Published systems, each a model and its stages on the one trainer."""

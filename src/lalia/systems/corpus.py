@@ -1,0 +1,118 @@
+"""The data of a recipe or a study, read once and free of leaks into validation. Nothing here imports torch."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from lalia.building.borrowed import Borrowed
+from lalia.building.job import Job, Settings, with_replies
+from lalia.data import SAMPLE, datasets, read
+from lalia.data.copies import fingerprint
+from lalia.data.splitting import hold_out, without_leaks
+from lalia.dialogue import Dialogue
+from lalia.errors import LaliaError
+from lalia.systems.approaches import Count, Training
+from lalia.systems.config import Section
+from lalia.text.language import Language
+
+BUNDLED = "lalia:sample"
+
+K = Annotated[int, Field(ge=0)] | Literal["all"]
+Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+Paths = Annotated[tuple[str, ...], Listed]
+
+
+class Most(Section):
+    """How many dialogues, or passages of text, to use at most."""
+
+    valid: Count | None = None
+    test: Count | None = None
+    source: Count | None = None
+    source_test: Count = 300
+    text: Count | None = None
+
+
+class Sources(Section):
+    train: Paths
+    valid: Paths = ()
+    test: Paths = ()
+    source: Paths = ()
+    source_test: Paths = ()
+    text: Paths = ()
+    lang: str | None = None
+    most: Most = Most()
+
+    def require(self, training: Training, what: str) -> None:
+        for name, needed in (("source", training.source != "none"), ("text", training.text)):
+            if needed and not getattr(self, name):
+                raise LaliaError(f"{what} needs data.{name}. Add it, or choose another approach.")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    language: Language
+    train: list[Dialogue]
+    valid: list[Dialogue]
+    test: list[Dialogue]
+    source: list[Dialogue]
+    source_valid: list[Dialogue]
+    source_test: list[Dialogue]
+    text: list[Dialogue]
+
+    @classmethod
+    def read(cls, sources: Sources, folder: Path) -> Corpus:
+        """Paths start from `folder`. Splits and limits do not depend on a run's seed."""
+
+        def paths(names: Sequence[str]) -> list[str]:
+            return [_path(name, folder) for name in names]
+
+        most = sources.most
+        job = Job.prepare(paths(sources.train), paths(sources.valid) or None, Settings(sources.lang))
+        test = _some(read(paths(sources.test)), most.test)
+        borrowed = Borrowed.read(paths(sources.source), paths(sources.text), job.language, job.train, job.valid, test)
+        source, source_valid, source_test = borrowed.source, borrowed.source_valid, borrowed.source_valid
+        if source and sources.source_test:
+            given = with_replies(read(paths(sources.source_test)))
+            source_test = without_leaks(given, source[: most.source] + job.train)
+        elif source:
+            source, source_test = hold_out(source, 0)
+        return cls(
+            job.language,
+            job.train,
+            _some(job.valid, most.valid),
+            test,
+            source[: most.source],
+            source_valid[: most.valid],
+            _some(source_test, most.source_test),
+            borrowed.text[: most.text],
+        )
+
+    def sample(self, k: K, seed: int) -> list[Dialogue]:
+        """For one seed, a smaller sample is the start of a larger."""
+        if k != "all" and k > len(self.train):
+            raise LaliaError(
+                f'k is {k:,}, but there are {len(self.train):,} training dialogues. Lower it, or say "all".'
+            )
+        return random.Random(seed).sample(self.train, len(self.train))[: None if k == "all" else k]
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        parts = {name: own for name, own in vars(self).items() if isinstance(own, list)}
+        return {"language": self.language.code} | {name: fingerprint(own) for name, own in parts.items()}
+
+
+def _path(name: str, folder: Path) -> str:
+    if name == BUNDLED:
+        return str(SAMPLE)
+    return name if name.startswith(datasets.PREFIX) else str(folder / Path(name).expanduser())
+
+
+def _some(dialogues: list[Dialogue], count: int | None) -> list[Dialogue]:
+    return dialogues if count is None or count >= len(dialogues) else random.Random(0).sample(dialogues, count)

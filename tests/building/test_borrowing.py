@@ -1,0 +1,111 @@
+import random
+from dataclasses import replace
+
+import pytest
+from standins import ENGLISH, GREEK, GREEK_TEXTS
+
+import lalia
+from lalia import Dialogue, LaliaError, Message
+from lalia.building.borrowed import Borrowed
+from lalia.building.calibration import calibrate
+from lalia.building.generation import borrowed_examples
+from lalia.data.copies import SOURCE, signature
+from lalia.data.plain import likest_first, passages
+from lalia.objectives.next_token import NextToken
+from lalia.text.language import Language
+from lalia.training import Stage, Task, train
+
+LANGUAGE = Language("el", ("GREEK",), True)
+LINES = ["Ο καιρός χάλασε, και γυρίσαμε νωρίς.", "Τι ώρα φεύγει το πλοίο;", "Κανείς δεν ήξερε."]
+
+
+def turns(path):
+    return [turn for passage in passages(path, "el") for turn in passage.turns]
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [
+        ("\n".join(LINES), "utf-8"),
+        ("\r\n\r\n".join(LINES) + "\r\n", "utf-16"),
+        ("Ο καιρός χάλασε,\nκαι γυρίσαμε\nνωρίς.\n" + "\n".join(LINES[1:]), "utf-8-sig"),
+        ("Ο καιρός χάλασε , και γυρίσαμε νωρίς .\n" + "\n".join(LINES[1:]), "cp1253"),
+    ],
+)
+def test_text_as_people_save_it(saved, content, encoding):
+    assert turns(saved(content, encoding=encoding)) == LINES
+
+
+def test_one_long_paragraph_becomes_passages_of_sentences(saved):
+    sentences = [f"Η πρόταση {number} τελειώνει εδώ." for number in range(100)]
+    found = passages(saved(" ".join(sentences)), "el")
+    assert len(found) > 5
+    assert [turn for passage in found for turn in passage.turns] == sentences
+
+
+def test_subtitles_and_records_give_their_text_without_the_markup(saved, jsonl):
+    cues = (f"{i + 1}\n00:00:0{i},000 --> 00:00:0{i},900\n<i>{line}</i>\n" for i, line in enumerate(LINES))
+    folder = saved("\n".join(cues), "films/one.srt").parent
+    assert turns(folder) == turns(folder / "one.srt") == LINES
+    assert turns(jsonl([{"id": i, "text": line} for i, line in enumerate(LINES)])) == LINES
+
+
+def test_text_like_the_dialogues_comes_first():
+    news = Dialogue.of("Η κυβέρνηση ανακοίνωσε νέα δημοσιονομικά μέτρα.", "Το κοινοβούλιο ψήφισε τον προϋπολογισμό.")
+    assert likest_first([news, GREEK[300], replace(news, id=1)], GREEK[:100])[0] == GREEK[300]
+
+
+def test_nothing_borrowed_copies_a_validation_dialogue(saved):
+    valid = GREEK[:3]
+    translated = replace(ENGLISH[0], extra={SOURCE: signature(valid[0])})
+    text = saved("\n".join(turn for dialogue in GREEK[:60] for turn in dialogue.turns))
+    found = Borrowed.read([translated, valid[1], *ENGLISH[1:]], text, LANGUAGE, GREEK[100:120], valid)
+    assert {*map(signature, found.source + found.source_valid)} == {*map(signature, ENGLISH[1:])}
+    quoted = {turn for dialogue in valid for turn in dialogue.turns if len(turn.split()) > 5}
+    assert found.text
+    assert quoted.isdisjoint(turn for passage in found.text for turn in passage.turns)
+
+
+def test_one_kind_fills_in_for_the_other():
+    source, text = ([Dialogue.of(letter * 50, letter * 50) for _ in range(40)] for letter in "sτ")
+    plenty, scarce = Borrowed(source, [], text), Borrowed(source, [], text[:2])
+    assert plenty.best(2_000) == source[:5] + text[:15]
+    assert scarce.best(2_000) == source[:18] + text[:2]
+    assert scarce.source_among(scarce.best(2_000)) == source[:18]
+
+
+def test_an_assistants_template_reads_borrowed_dialogues_once(prepared):
+    model = prepared("xlm-roberta", [Dialogue((Message("Γεια"), Message("Καλώς τον", "assistant")))])
+    (window,) = borrowed_examples(model, [Dialogue.of("α", "β", "γ", "δ")])
+    assert all(window.labelled[1:])
+
+
+def test_borrowing_lowers_the_loss_and_keeps_out_of_the_stored_replies(small, saved, tmp_path):
+    text = saved("\n".join(GREEK_TEXTS[200:2000]))
+    options = small | {"steps": 60, "valid": GREEK[10:16], "rate": 5e-3}
+    plain = lalia.build(GREEK[:6], tmp_path / "plain", **options)
+    richer = lalia.build(GREEK[:6], tmp_path / "richer", source=ENGLISH, text=text, **options)
+    without, with_ = (lalia.eval(bot, GREEK[16:30], metrics="bits_per_char") for bot in (plain, richer))
+    assert with_.metrics["bits_per_char"].value < 0.97 * without.metrics["bits_per_char"].value
+    assert set(richer.index.texts) == set(plain.index.texts)
+    assert without.forgetting is None
+    assert with_.forgetting["after"] > with_.forgetting["before"]
+    assert "In the source language" in (richer.folder / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [("\n \n", "no text in it"), ("The weather turned.\nWe went home.", "Latin letters")]
+)
+def test_text_that_cannot_help_is_refused(small, saved, tmp_path, content, message):
+    with pytest.raises(LaliaError, match=message):
+        lalia.build(GREEK[:30], tmp_path / "bot", text=saved(content), **small)
+
+
+def test_calibration_softens_a_model_that_has_memorised(prepared):
+    model = prepared("xlm-roberta")
+    train(model, [Stage("fit", [Task(NextToken(), NextToken.examples(model, GREEK[:2]))], steps=60, rate=2e-2)])
+    valid = NextToken.examples(model, random.Random(0).sample(GREEK[2:], 8))
+    before = model(valid).sum()
+    calibrate(model, valid)
+    assert model.template.sharpness < 1
+    assert model(valid).sum() < before
