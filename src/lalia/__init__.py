@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lalia import data
     from lalia.api.bots import Chat, Ranking, Reply, build, chat, load, rank, reply
+    from lalia.api.deploying import export, serve
     from lalia.api.measuring import compare, eval, score
     from lalia.api.research import study, train
     from lalia.bot.bot import Bot
@@ -34,11 +35,13 @@ __all__ = [
     "compare",
     "data",
     "eval",
+    "export",
     "load",
     "rank",
     "read",
     "reply",
     "score",
+    "serve",
     "study",
     "train",
 ]
@@ -53,6 +56,7 @@ _HOMES = {
     "Message": "dialogue",
     "LaliaError": "errors",
     **dict.fromkeys(("compare", "eval", "score"), "api.measuring"),
+    **dict.fromkeys(("export", "serve"), "api.deploying"),
     **dict.fromkeys(("study", "train"), "api.research"),
 }
 

@@ -9,8 +9,9 @@ from standins import GREEK
 import lalia
 from lalia import Dialogue, LaliaError
 from lalia.bot.choosing import Candidate, Said, choose
-from lalia.bot.scorer import Signals, fit_weights
+from lalia.bot.scorer import Signals
 from lalia.bot.settings import Policy, Weights
+from lalia.building.tuning import fit_weights
 from lalia.text.normalise import key
 
 HISTORIES = [dialogue.before(3) for dialogue in GREEK[200:206]]
@@ -83,7 +84,7 @@ def test_the_scorer_has_learned_its_training_dialogues(bot):
 
 def test_fitted_weights_follow_the_signal_that_tells():
     torch.manual_seed(0)
-    values = torch.randn(400, 10, 4)
+    values = torch.randn(400, 10, 4).numpy()
     values[:, 0, 1] += 2
     weights = fit_weights([Signals(own, own[:, 0]) for own in values], [0] * 400)
     assert weights.spelling == pytest.approx(2, abs=0.3)
@@ -94,7 +95,7 @@ def test_a_moved_bot_replies_alike_and_holds_no_pickles_or_paths(bot, small, tmp
     moved = shutil.copytree(bot.folder, tmp_path / "άλλο όνομα")
     assert lalia.reply(moved, HISTORIES) == lalia.reply(lalia.load(bot.folder), HISTORIES)
     files = [path for path in moved.rglob("*") if path.is_file()]
-    assert {path.suffix for path in files} == {".json", ".safetensors", ".html"}
+    assert {path.suffix for path in files} == {".json", ".safetensors", ".html", ".onnx", ".bin"}
     assert not any(str(small["base"].parent).encode() in path.read_bytes() for path in files)
 
 

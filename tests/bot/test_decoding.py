@@ -2,6 +2,7 @@ import itertools
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from standins import GREEK
@@ -9,12 +10,14 @@ from standins import GREEK
 from lalia import LaliaError
 from lalia.bot.decoding import Decoder, pick
 from lalia.bot.settings import Decoding
+from lalia.runtime.eager import Eager
+from lalia.runtime.tasks import finish
 
 GREEDY = Decoding(temperature=0, repetition_penalty=1, no_repeat_words=0, max_tokens=12)
 
 
 def decode(model, settings):
-    return Decoder(model, settings).decode([model.prompt(GREEK[0].before(1))])[0]
+    return finish(Decoder(Eager(model), settings).decode(model.prompt(GREEK[0].before(1))))
 
 
 def favour(model, biases):
@@ -54,9 +57,9 @@ def test_a_wide_beam_finds_the_best_reply_of_all(prepared):
     [(1, 1, [0.2, 0.5, 0.3]), (1, 0.7, [0, 0.625, 0.375]), (1, 0.1, [0, 1, 0]), (0.5, 1, [4 / 38, 25 / 38, 9 / 38])],
 )
 def test_sampling_follows_the_odds(temperature, top_p, shares):
-    logits = torch.tensor([0.2, 0.5, 0.3, 0]).log().expand(1000, 4)
+    logits = np.array([*np.log([0.2, 0.5, 0.3]), -np.inf])
     picks = pick(logits, Decoding(temperature=temperature, top_p=top_p), [i / 999 for i in range(1000)])
-    counts = Counter(picks.tolist())
+    counts = Counter(picks)
     assert [counts[token] / 1000 for token in range(3)] == pytest.approx(shares, abs=0.003)
     assert not counts[3]
 

@@ -15,6 +15,7 @@ from lalia.models.shots import Shots
 from lalia.models.thinning import thin
 from lalia.objectives.distillation import Distillation
 from lalia.objectives.next_token import NextToken
+from lalia.runtime.eager import Eager
 from lalia.training import Stage, Task, train
 
 SOME = ["gpt2", "llama", "blanks:xlm-roberta", "bert2bert:bert", "mt5"]
@@ -73,8 +74,11 @@ def test_a_student_has_fewer_layers_and_works_after_reloading(prepared, family, 
     size = model.network.num_parameters()
     thin(model, 0.5)
     assert model.network.num_parameters() < size or family == "qwen3.5"  # Its two layers are of two kinds.
-    generator, history = Generator(reloaded(model, tmp_path)), replace(Dialogue.of("Γεια"), candidates=("Ναι, καλά",))
-    ((nats, _),) = Generator(model).losses([Dialogue.of("Γεια", "Ναι, καλά")], [[1]])
+    generator, history = (
+        Generator(Eager(reloaded(model, tmp_path))),
+        replace(Dialogue.of("Γεια"), candidates=("Ναι, καλά",)),
+    )
+    ((nats, _),) = Generator(Eager(model)).losses([Dialogue.of("Γεια", "Ναι, καλά")], [[1]])
     assert generator.likelihoods([history])[0]["Ναι, καλά"] == pytest.approx(-nats, abs=2e-3)
 
 
@@ -128,7 +132,7 @@ def test_examples_are_the_nearest_and_never_a_dialogues_own(prepared, family, tm
     (window,) = again.windows(stored[0], [1])
     assert again.tokenizer.decode(getattr(window, "source", window.ids)).startswith("Ξέρεις τι ώρα; Οκτώ Τι ώρα είναι;")
     assert again.tokenizer.decode(window.targets) == "Τρεις"
-    assert Generator(again).generate([Dialogue.of("🙂")], Decoding(max_tokens=2))[0]
+    assert Generator(Eager(again)).generate([Dialogue.of("🙂")], Decoding(max_tokens=2))[0]
 
 
 def test_filling_blanks_equals_one_pass_for_each_token(prepared):

@@ -17,6 +17,7 @@ from lalia.models.base import load, prepare
 from lalia.models.hub import fetch
 from lalia.models.presets import resolve
 from lalia.objectives.next_token import NextToken
+from lalia.runtime.eager import Eager
 
 GREEDY = Decoding(temperature=0, max_tokens=8)
 DAILYDIALOG = Path(__file__).parents[3] / "shared/data/dailydialog/dialogues_train.txt.xz"
@@ -27,7 +28,7 @@ def favour(model, token):
         return logits + 1e3 * (torch.arange(logits.shape[-1]) == token)
 
     model.network.get_output_embeddings().register_forward_hook(raised)
-    return Generator(model)
+    return Generator(Eager(model))
 
 
 @pytest.mark.parametrize("family", ENCODER_DECODERS)
@@ -143,4 +144,4 @@ def test_reading_a_dialogue_once_equals_reading_each_prefix(prepared, family, ro
     alone = [[model(model.windows(d, [i])).item() for i in d.reply_indexes] for d in dialogues]
     assert model(bundles).tolist() == pytest.approx(list(map(sum, alone)), rel=1e-4)
     history = replace(dialogues[0].before(3), candidates=(dialogues[0].turns[3],))
-    assert list(Generator(model).likelihoods([history])[0].values()) == pytest.approx([-alone[0][-1]], rel=1e-4)
+    assert list(Generator(Eager(model)).likelihoods([history])[0].values()) == pytest.approx([-alone[0][-1]], rel=1e-4)

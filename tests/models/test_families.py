@@ -16,6 +16,7 @@ from lalia.models.hub import fetch
 from lalia.models.presets import choose
 from lalia.models.tokenizer import TextTokenizer
 from lalia.objectives.next_token import NextToken
+from lalia.runtime.eager import Eager
 from lalia.training import Stage, Task, train
 
 every_family = pytest.mark.parametrize("family", FAMILIES + OWN_FORMS + ENCODER_DECODERS)
@@ -30,7 +31,7 @@ def test_overfit_save_reload_reply_and_stop(prepared, family, tmp_path):
     task = Task(NextToken(), NextToken.examples(model, PAIRS))
     train(model, [Stage("fit", [task], steps=60, rate=1e-2, whiten=True)])
     model.save(tmp_path)
-    drafts = Generator(load(tmp_path)).generate([pair.before(1) for pair in PAIRS], GREEDY)
+    drafts = Generator(Eager(load(tmp_path))).generate([pair.before(1) for pair in PAIRS], GREEDY)
     assert [(draft.text, draft.whole) for (draft,) in drafts] == [("Καλώς τον φίλο", True), ("Δύο", True)]
 
 
@@ -52,7 +53,7 @@ def test_the_loss_is_that_of_the_plain_model_whatever_shares_the_batch(prepared,
 
 @every_family
 def test_cached_and_left_padded_scores_equal_plain_ones(prepared, family):
-    generator = Generator(prepared(family))
+    generator = Generator(Eager(prepared(family)))
     candidates = ("Ναι", "Όχι, δεν θέλω τίποτα άλλο σήμερα")
     histories = [replace(d, candidates=candidates) for d in (Dialogue.of("Γεια"), GREEK[1].before(3))]
     for history, found in zip(histories, generator.likelihoods(histories), strict=True):
@@ -64,7 +65,7 @@ def test_cached_and_left_padded_scores_equal_plain_ones(prepared, family):
 @every_family
 @pytest.mark.parametrize("settings", [GREEDY, Decoding(samples=2), Decoding(beams=3)], ids=["greedy", "top-p", "beam"])
 def test_a_batch_replies_as_single_dialogues_do(prepared, family, settings):
-    generator, settings = Generator(prepared(family)), replace(settings, max_tokens=6)
+    generator, settings = Generator(Eager(prepared(family))), replace(settings, max_tokens=6)
     histories = [Dialogue.of("Γεια"), GREEK[1].before(3)]
     assert generator.generate(histories, settings) == [generator.generate([one], settings)[0] for one in histories]
 

@@ -18,6 +18,7 @@ from lalia.batching import by_length
 from lalia.bot.generator import Generator
 from lalia.bot.settings import Decoding
 from lalia.objectives.next_token import NextToken
+from lalia.runtime.eager import Eager
 from lalia.training import Stage, Task, checkpoint, train
 from lalia.training.update import Updater
 
@@ -105,7 +106,7 @@ def test_an_objective_can_decode_while_it_trains(prepared):
 
         def batch(self, model, examples, rng):
             assert not model.training
-            drafts = Generator(model).generate(examples, Decoding(temperature=0, max_tokens=4))
+            drafts = Generator(Eager(model)).generate(examples, Decoding(temperature=0, max_tokens=4))
             made = [Dialogue.of(*d.turns, own[0].text) for d, own in zip(examples, drafts, strict=True)]
             return super().batch(model, self.examples(model, made), rng)
 

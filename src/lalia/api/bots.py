@@ -105,14 +105,17 @@ def build(
         return run(job, workspace, budget)
 
 
-def load(bot: Bot | Folder) -> Bot:
-    """Open a bot's folder. Pass the result to the other functions, so that it is opened only once."""
+def load(bot: Bot | Folder, *, runtime: str | None = None) -> Bot:
+    """Open a bot's folder. Pass the result to the other functions, so that it is opened only once.
+
+    `runtime` is auto, onnx or torch. It defaults to LALIA_RUNTIME, or else to auto.
+    """
     if not isinstance(bot, str | os.PathLike):
         return bot
     Manifest.load(Path(bot))
     from lalia.bot.bot import Bot
 
-    return Bot.load(bot)
+    return Bot.load(bot, runtime)
 
 
 def chat(bot: Bot | Folder, *, mode: str = "auto", **decoding: Any) -> Chat:

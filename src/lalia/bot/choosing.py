@@ -1,6 +1,6 @@
 """Choosing one reply from the retrieved and the generated."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from lalia.bot.settings import Policy
@@ -22,6 +22,9 @@ class Candidate:
     sameness: float = 0.0
     score: float = 0.0
     likelihood: float = 0.0
+    ended: bool = True
+    """False if it was cut off while it was written."""
+    sources: tuple[Mapping[str, str], ...] = ()
 
     def worth(self, policy: Policy) -> tuple[bool, float]:
         if self.generated:

@@ -1,24 +1,22 @@
 """Dialogues to generated replies, and to the likelihood of given ones."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-import torch
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 from lalia.batching import by_length
-from lalia.bot.decoding import Decoder
+from lalia.bot.decoding import Decoded, Decoder
 from lalia.bot.settings import Decoding
-from lalia.console import note
 from lalia.dialogue import Dialogue
-from lalia.models.replying import ReplyModel
+from lalia.models.template import Ids
+from lalia.runtime.interface import Runtime
+from lalia.runtime.tasks import Task, ask, finish, finish_all, together
 from lalia.text.normalise import clean
 
-# Tokens in one forward pass, and in the key-value cache at once.
-_PASS_TOKENS = 1_024
 _CACHED_TOKENS = 8_192
-# Fewer for candidates, whose lengths differ so much that a larger batch is mostly padding.
-_CANDIDATE_TOKENS = 384
 _BROKEN = "\ufffd"
+
+Watch = Callable[[str], bool]
+"""Is shown a reply as it grows, of which only the last character may still change. True ends the reply."""
 
 
 @dataclass(frozen=True)
@@ -26,71 +24,55 @@ class Draft:
     text: str
     whole: bool
     """It ended by itself, and had no broken character to remove."""
+    decoded: Decoded = field(compare=False)
 
 
 class Generator:
-    """Stateless: the same dialogue and seed give the same replies."""
+    """The same dialogue and seed give the same replies."""
 
-    def __init__(self, model: ReplyModel, tokens_a_word: float = 1.0) -> None:
-        self.model, self._tokens_a_word = model, tokens_a_word
+    def __init__(self, runtime: Runtime, tokens_a_word: float = 1.0) -> None:
+        self.runtime, self.model, self._tokens_a_word = runtime, runtime.model, tokens_a_word
+
+    def decoder(self, settings: Decoding) -> Decoder:
+        return Decoder(self.runtime, settings, self._tokens_a_word)
 
     def generate(self, dialogues: Sequence[Dialogue], settings: Decoding) -> list[list[Draft]]:
-        decoder = Decoder(self.model, settings, self._tokens_a_word)
-        prompts = [self.model.prompt(dialogue) for dialogue in dialogues]
+        decoder, prompts = self.decoder(settings), [self.model.prompt(dialogue) for dialogue in dialogues]
         rows = max(settings.draws, settings.beams)
-        drafts: list[list[Draft]] = [[] for _ in prompts]
-        for batch in by_length([rows * (len(prompt) + 32) for prompt in prompts], _CACHED_TOKENS):
-            for i, replies in zip(batch, decoder.decode([prompts[i] for i in batch]), strict=True):
-                for reply in replies:
-                    text = self.model.tokenizer.decode(reply.ids)
-                    drafts[i].append(Draft(clean(text.replace(_BROKEN, "")), reply.ended and _BROKEN not in text))
-        if decoder.sentinels_first:
-            note(
-                f"At {decoder.sentinels_first:,} of {decoder.choices:,} tokens the model would have written a "
-                "gap-filling mark such as <extra_id_0>, which is ruled out. It needs more training."
-            )
+        waves = by_length([rows * (len(prompt) + 32) for prompt in prompts], _CACHED_TOKENS)
+        drafts = finish_all([self.drafts(prompt, decoder) for prompt in prompts], waves)
+        decoder.warn()
         return drafts
 
-    @torch.no_grad()
+    def drafts(self, prompt: Ids, decoder: Decoder, watch: Watch | None = None) -> Task[list[Draft]]:
+        def enough(ids: Ids) -> bool:
+            return watch is not None and self.model.tokenizer.is_settled(ids) and watch(self._draft_text(ids)[0])
+
+        drafts = []
+        for reply in (yield from decoder.decode(prompt, watch and enough)):
+            text, sound = self._draft_text(reply.ids)
+            drafts.append(Draft(text, reply.ended and sound, reply))
+        return drafts
+
     def losses(self, dialogues: Sequence[Dialogue], indexes: Sequence[Sequence[int]]) -> list[tuple[float, int]]:
         """For each dialogue, the nats and the tokens of the messages at its indexes, end marks included."""
-        windows = [
-            (owner, window)
-            for owner, (dialogue, wanted) in enumerate(zip(dialogues, indexes, strict=True))
-            for window in self.model.windows(dialogue, wanted)
-        ]
-        totals = [(0.0, 0)] * len(dialogues)
-        for batch in by_length([len(window) for _, window in windows], _PASS_TOKENS):
-            for i, nats in zip(batch, self.model.forward([windows[i][1] for i in batch]).tolist(), strict=True):
-                owner, window = windows[i]
-                totals[owner] = (totals[owner][0] + nats, totals[owner][1] + sum(window.labelled))
-        return totals
+        windows = [self.model.windows(dialogue, wanted) for dialogue, wanted in zip(dialogues, indexes, strict=True)]
+        nats = iter(self.runtime.losses([window for own in windows for window in own]))
+        return [(sum(next(nats) for _ in own), sum(sum(window.labelled) for window in own)) for own in windows]
 
-    @torch.no_grad()
     def likelihoods(self, dialogues: Sequence[Dialogue]) -> list[dict[str, float]]:
-        """The log likelihood of each dialogue's candidates. A history is read once for all of them.
+        """The log likelihood of each dialogue's candidates."""
+        return finish(together(self.weigh(self.model.prompt(own), sorted(set(own.candidates))) for own in dialogues))
 
-        Of a candidate that is longer than the room for a reply, the start is scored.
-        """
-        model, template = self.model, self.model.template
-        prompts = [model.prompt(dialogue) for dialogue in dialogues]
-        texts = sorted({text for dialogue in dialogues for text in dialogue.candidates})
-        targets = {
-            text: [*ids, template.end][: template.reply_tokens]
-            for text, ids in zip(texts, model.tokenizer.encode(texts), strict=True)
-        }
-        found: list[dict[str, float]] = [{} for _ in dialogues]
-        for group in by_length([len(prompt) for prompt in prompts], _PASS_TOKENS):
-            first, prefix = model.read([prompts[i] for i in group])
-            first = first.log_softmax(-1).cpu()
-            pairs = [(row, text) for row, i in enumerate(group) for text in sorted(set(dialogues[i].candidates))]
-            cached = prefix.mask.shape[1] * _CANDIDATE_TOKENS // _CACHED_TOKENS
-            for batch in by_length([len(targets[text]) + cached for _, text in pairs], _CANDIDATE_TOKENS):
-                rows = [pairs[i][0] for i in batch]
-                ids = [targets[pairs[i][1]] for i in batch]
-                totals = first[rows, [row[0] for row in ids]]
-                if max(map(len, ids)) > 1:
-                    totals -= model.losses_after(prefix.copy().take(torch.tensor(rows, device=model.device)), ids).cpu()
-                for i, total in zip(batch, totals.tolist(), strict=True):
-                    found[group[pairs[i][0]]][pairs[i][1]] = total
-        return found
+    def weigh(self, prompt: Ids, texts: Sequence[str], drafts: Sequence[Draft] = ()) -> Task[dict[str, float]]:
+        """Of a text that is longer than the room for a reply, the start is scored. A draft is not read again."""
+        template = self.model.template
+        known = {(*own.ids, template.end): own.likelihood for own in (d.decoded for d in drafts) if own.ended}
+        targets = [(*ids, template.end)[: template.reply_tokens] for ids in self.model.tokenizer.encode(texts)]
+        new = [ids for ids in dict.fromkeys(targets) if ids not in known]
+        known |= zip(new, (yield from ask(self.runtime.score, [(prompt, list(ids)) for ids in new])), strict=True)
+        return {text: known[ids] for text, ids in zip(texts, targets, strict=True)}
+
+    def _draft_text(self, ids: Ids) -> tuple[str, bool]:
+        text = self.model.tokenizer.decode(ids)
+        return clean(text.replace(_BROKEN, "")), _BROKEN not in text

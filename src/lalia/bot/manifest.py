@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
+from safetensors import SafetensorError
 
 from lalia.bot.settings import Decoding, Policy, Weights
 from lalia.errors import LaliaError
@@ -14,7 +17,8 @@ from lalia.text.language import Language
 
 FORMAT_VERSION = 2
 FILE = "manifest.json"
-ENTRIES = {FILE, "report.html", "generator", "scorer", "replies", "seen.safetensors", "spelling.json", "translation"}
+ENTRIES = {FILE, "report.html", "seen.safetensors", "spelling.json"}
+ENTRIES |= {"generator", "scorer", "replies", "runtime", "translation"}
 """Everything that Lalia puts in a bot's folder."""
 
 
@@ -55,7 +59,18 @@ class Manifest(BaseModel):
             raise LaliaError(f"{folder} is not a bot: it has no {FILE} of Lalia's. Make one with lalia build.")
         if version > FORMAT_VERSION:
             raise LaliaError(f"{folder} has format {version}, and this Lalia reads up to {FORMAT_VERSION}. Upgrade it.")
-        return cls.model_validate_json((folder / FILE).read_bytes())
+        with damaged(folder):
+            return cls.model_validate_json((folder / FILE).read_bytes())
+
+
+@contextmanager
+def damaged(folder: Path) -> Iterator[None]:
+    """Turn a failure to read a bot's files into a message."""
+    try:
+        yield
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise LaliaError(f"The bot in {folder} is damaged ({cause}). Copy the whole folder again.") from error
 
 
 def format_of(folder: Path) -> int | None:

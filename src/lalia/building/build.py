@@ -24,13 +24,14 @@ from lalia.models import presets
 from lalia.models.encoder import SentenceEncoder
 from lalia.models.hub import Checkpoint, fetch
 from lalia.models.replying import ReplyModel
+from lalia.runtime.opening import Opener
 from lalia.training import History
 from lalia.training.loop import single_accelerator
 from lalia.vocabulary.fit import Savings
 
 RETRIEVAL_SHARE = 0.25
 # Two checkpoints, while one replaces the other, of weights, two moments and the best weights; and the bot.
-_BYTES_A_PARAMETER = 2 * 16 + 2
+_BYTES_A_PARAMETER = 2 * 16 + 3
 
 
 class System(Protocol):
@@ -60,7 +61,7 @@ def build(job: Job, workspace: Workspace, budget: Budget, system: System | None 
     histories = [*trained.histories, scorer_history]
     del model, trained
 
-    bot = Bot.load(workspace.bot)
+    bot = Bot(workspace.bot, building=True)
     whole_index, bot.index = bot.index, bot.index.first(own_replies)
     findings = tune(bot, job, budget)
     bot.index = whole_index
@@ -89,11 +90,15 @@ def _retrieval(
     if workspace.get("retrieval") is None:
         encoder = SentenceEncoder.from_base(base)
         turns = sum(len(dialogue.messages) for dialogue in job.train)
-        for_retrieval = 2 * encoder.network.num_parameters() + 8 * encoder.width * turns
+        for_retrieval = 3 * encoder.network.num_parameters() + 8 * encoder.width * turns
         workspace.require_space(
             (_BYTES_A_PARAMETER + 4 * bool(job.borrowed)) * model.network.num_parameters() + for_retrieval
         )
-        history, replies = build_retrieval(job, encoder, workspace.bot, budget.share(RETRIEVAL_SHARE))
+        with writing(workspace.bot):
+            encoder.save(workspace.bot / "scorer" / "encoder")
+        del encoder
+        reader = Opener(workspace.bot, [turn for own in job.train for turn in own.turns], building=True).encoder()
+        history, replies = build_retrieval(job, reader, workspace.bot, budget.share(RETRIEVAL_SHARE))
         workspace.record("retrieval", [asdict(history), replies])
     return TypeAdapter(tuple[History, int]).validate_python(workspace.get("retrieval"))
 

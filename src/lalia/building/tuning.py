@@ -3,13 +3,16 @@
 import math
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
-import torch
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import logsumexp
 
+from lalia.arrays import Floats
 from lalia.bot.bot import Bot
 from lalia.bot.choosing import Candidate, choose
-from lalia.bot.scorer import fit_weights
+from lalia.bot.scorer import Signals
 from lalia.bot.settings import Policy, Weights
 from lalia.building.budget import Budget
 from lalia.building.job import Job
@@ -19,6 +22,7 @@ from lalia.dialogue import Exchange
 from lalia.evaluation import observe
 from lalia.evaluation.baselines import CharacterBaseline
 from lalia.evaluation.observations import Observations
+from lalia.runtime.tasks import finish
 from lalia.text.normalise import key, overlap
 
 RANKED_CASES, ANSWERED_CASES = 320, 96
@@ -29,6 +33,8 @@ LARGEST_FAQ, FAQ_NEARNESS = 5_000, 0.27
 that, as a question that is set aside has no stored answer."""
 _REPORT_SECONDS = 2.5
 _SHORT_REPLY_TOKENS = 20
+_SPREAD = (0.3, 0.4, 0.12, 0.15)
+"""How far each weight is expected to be from its default."""
 _SPELLING_ONLY = Weights(towers=0, spelling=1, likelihood_gain=0, length=0)
 
 
@@ -65,7 +71,7 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
     ranked, tried = (min(size, math.ceil(size * _SHORT_REPLY_TOKENS / tokens)) for size in (16, 6))
 
     questions = with_candidates(mixed[:RANKED_CASES], valid, job.settings.seed)
-    signals = in_batches("Tuning the scorer", questions, bot.scorer.signals, ranked, budget.share(0.5, _REPORT_SECONDS))
+    signals = in_batches("Tuning the scorer", questions, bot.signals, ranked, budget.share(0.5, _REPORT_SECONDS))
     bot.manifest.weights = fit_weights(signals, [question.answer or 0 for question in questions[: len(signals)]])
     for seen, weights in ((own, bot.manifest.weights), (simple, _SPELLING_ONLY)):
         seen.places = observe.places(mixed, questions, [found.scores(weights).tolist() for found in signals])
@@ -99,18 +105,32 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
     return Findings(own, simple, answered, chosen, closeness)
 
 
+def fit_weights(signals: Sequence[Signals], answers: Sequence[int]) -> Weights:
+    """The weights that make the true replies likeliest, held near the defaults where there are few cases."""
+    start = np.array(astuple(Weights()))
+    gaps = np.zeros((len(signals), max(len(own.values) for own in signals), len(start)))
+    real = np.zeros(gaps.shape[:2])
+    for i, (own, answer) in enumerate(zip(signals, answers, strict=True)):
+        gaps[i, : len(own.values)], real[i, : len(own.values)] = own.values - own.values[answer], 1
+
+    def loss(weights: Floats) -> float:
+        return float(np.square((weights - start) / _SPREAD).sum() / 2 + logsumexp(gaps @ weights, 1, real).sum())
+
+    return Weights(*minimize(loss, start).x.tolist())
+
+
 def _tune_policy(bot: Bot, answered: Sequence[Exchange], pools: Sequence[Sequence[Candidate]]) -> dict[str, float]:
     policies = [replace(bot.manifest.policy, generated=preference) for preference in PREFERENCES]
     policies += [replace(bot.manifest.policy, generated=only) for only in (1e6, -1e6)]
     picks = [[choose(pool, policy).text for pool in pools] for policy in policies]
     references = [case.reply for case in answered]
-    table = bot.matcher.table([*references, *(text for texts in picks for text in texts)])
+    table = finish(bot.matcher.table([*references, *(text for texts in picks for text in texts)]))
     meanings = bot.matcher.towers.meanings
 
-    def closeness(texts: list[str]) -> torch.Tensor:
-        meaning = (meanings(table.turns(texts)) * meanings(table.turns(references))).sum(1)
+    def closeness(texts: list[str]) -> Floats:
+        meaning: Floats = (meanings(table.turns(texts)) * meanings(table.turns(references))).sum(1)
         wording = [overlap(key(text), key(true)) for text, true in zip(texts, references, strict=True)]
-        return (meaning + torch.tensor(wording)) / 2
+        return (meaning + np.array(wording)) / 2
 
     *mixes, generated, retrieved = map(closeness, picks)
     best = best_beyond_noise(mixes)
@@ -118,9 +138,9 @@ def _tune_policy(bot: Bot, answered: Sequence[Exchange], pools: Sequence[Sequenc
     return {"auto": float(mixes[best].mean()), "generate": float(generated.mean()), "retrieve": float(retrieved.mean())}
 
 
-def best_beyond_noise(results: Sequence[torch.Tensor]) -> int:
+def best_beyond_noise(results: Sequence[Floats]) -> int:
     """The option that most beats the first on the same cases, after one standard error is taken off."""
-    gains = torch.stack(list(results)) - results[0]
+    gains = np.stack(results) - results[0]
     if gains.shape[1] < 2:
         return 0
-    return int((gains.mean(1) - gains.std(1) / gains.shape[1] ** 0.5).argmax())
+    return int((gains.mean(1) - gains.std(1, ddof=1) / gains.shape[1] ** 0.5).argmax())

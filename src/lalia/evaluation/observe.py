@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import groupby
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from lalia import hardware
 from lalia.bot.bot import Bot
 from lalia.bot.generator import Generator
 from lalia.bot.settings import Decoding
@@ -15,10 +14,12 @@ from lalia.data.cases import true_candidates
 from lalia.dialogue import Dialogue, Exchange
 from lalia.evaluation import observations
 from lalia.evaluation.observations import Answer, Likelihood, Place
-from lalia.models.replying import ReplyModel
 from lalia.models.tokenizer import TextTokenizer
 from lalia.text.language import Language
 from lalia.text.normalise import clean
+
+if TYPE_CHECKING:
+    from lalia.models.replying import ReplyModel
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,13 @@ def all_likelihoods(generator: Generator, cases: Sequence[Exchange]) -> list[Lik
     return in_batches("Scoring", by_dialogue(cases), lambda part: likelihoods(generator, part))
 
 
-def in_training(model: ReplyModel, cases: Sequence[Exchange]) -> list[Likelihood]:
+def in_training(model: "ReplyModel", cases: Sequence[Exchange]) -> list[Likelihood]:
     """The same for a model whose weights are still in fp32."""
+    from lalia import hardware
+    from lalia.runtime.eager import Eager
+
     with hardware.autocast():
-        return all_likelihoods(Generator(model), cases)
+        return all_likelihoods(Generator(Eager(model)), cases)
 
 
 def lost_characters(tokenizer: TextTokenizer, texts: Sequence[str]) -> int:

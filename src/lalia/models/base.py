@@ -97,10 +97,10 @@ def prepare(
     return model, fitted.savings
 
 
-def load(folder: Path) -> ReplyModel:
-    """Open what `ReplyModel.save` wrote."""
+def load(folder: Path, dtype: torch.dtype = torch.float32) -> ReplyModel:
+    """Open what `ReplyModel.save` wrote, on the CPU."""
     config, template = (read_json(folder / name) for name in ("config.json", "template.json"))
-    return _kind(config.get("is_encoder_decoder", False), template).load(folder)
+    return _kind(config.get("is_encoder_decoder", False), template).load(folder, dtype)
 
 
 def cost_of(model: ReplyModel) -> int:

@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM, Cache
 
-from lalia.dialogue import Dialogue
 from lalia.models.loading import first_position
 from lalia.models.padding import padded
 from lalia.models.replying import Prefix, ReplyModel
-from lalia.models.template import Ids, Template, Window
+from lalia.models.template import Ids, Window
 
 
 class CausalModel(ReplyModel):
@@ -28,11 +27,6 @@ class CausalModel(ReplyModel):
         last = torch.zeros_like(mask)
         last[:, -1] = True
         return self._cached(ids, mask, last, None)
-
-    def _windows(
-        self, template: Template, dialogue: Dialogue, bodies: Sequence[Ids], indexes: Sequence[int]
-    ) -> list[Window]:
-        return template.windows(dialogue, bodies, indexes)
 
     def _go_on(self, prefix: Prefix, ids: Tensor, wanted: Tensor) -> tuple[Tensor, Prefix]:
         return self._cached(ids, torch.cat([prefix.mask, torch.ones_like(wanted)], 1), wanted, prefix.cache)

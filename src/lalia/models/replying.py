@@ -7,26 +7,19 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import torch
-from pydantic import TypeAdapter
 from torch import Tensor, nn
 from transformers import Cache, GenerationConfig, PreTrainedModel
 
-from lalia import hardware
-from lalia.dialogue import Dialogue
-from lalia.files import read_json, write_json
 from lalia.models.loading import load_network, quiet
 from lalia.models.padding import padded
-from lalia.models.shots import Shots
+from lalia.models.prompting import Prompter
 from lalia.models.template import Ids, Template, Window
 from lalia.models.tokenizer import TextTokenizer
-
-_SHOTS_SHARE = 0.33
-"""How much of the room for a history examples may take."""
 
 _wanted: ContextVar[Tensor | None] = ContextVar("wanted", default=None)
 
@@ -55,13 +48,12 @@ class Prefix:
         return copy.deepcopy(self)
 
 
-class ReplyModel(nn.Module, ABC):
+class ReplyModel(Prompter, nn.Module, ABC):
     auto_class: ClassVar[Any]
 
     def __init__(self, network: PreTrainedModel, tokenizer: TextTokenizer, template: Template) -> None:
-        super().__init__()
-        self.network, self.tokenizer, self.template = network, tokenizer, template
-        self.shots: Shots | None = None
+        super().__init__(tokenizer, template)
+        self.network = network
         self._arguments = set(inspect.signature(network.forward).parameters)
         self._cache_name = next((n for n in ("cache", "cache_params") if n in self._arguments), "past_key_values")
         network.get_output_embeddings().register_forward_pre_hook(_only_wanted)
@@ -69,21 +61,6 @@ class ReplyModel(nn.Module, ABC):
     @property
     def device(self) -> torch.device:
         return self.network.device
-
-    def prompt(self, dialogue: Dialogue) -> Ids:
-        shots, template = self._shots(dialogue, len(dialogue.messages))
-        return shots + template.prompt(dialogue, self._bodies(dialogue))
-
-    def windows(self, dialogue: Dialogue, indexes: Sequence[int]) -> list[Window]:
-        """Label each token of the messages at `indexes` once, and its end mark, after exactly its prompt."""
-        bodies = self._bodies(dialogue)
-        if self.shots is None:
-            return self._windows(self.template, dialogue, bodies, indexes)
-        windows = []
-        for index in indexes:
-            shots, template = self._shots(dialogue, index)
-            windows += [window.after(shots) for window in self._windows(template, dialogue, bodies, [index])]
-        return windows
 
     def forward(self, windows: Sequence[Window]) -> Tensor:
         """The summed negative log likelihood of each window's labelled tokens."""
@@ -117,24 +94,14 @@ class ReplyModel(nn.Module, ABC):
         )
         with quiet():
             network.save_pretrained(folder)
-        self.tokenizer.save(folder)
-        write_json(folder / "template.json", asdict(self.template))
-        if self.shots:
-            write_json(folder / "shots.json", asdict(self.shots))
+        super().save(folder)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        network = load_network(cls.auto_class, folder, hardware.compute_dtype(), None)
-        template = TypeAdapter(Template).validate_python(read_json(folder / "template.json"))
-        model = cls(network, TextTokenizer.load(folder), template).to(hardware.device()).eval()
-        if (folder / "shots.json").exists():
-            model.shots = TypeAdapter(Shots).validate_python(read_json(folder / "shots.json"))
-        return model
-
-    @abstractmethod
-    def _windows(
-        self, template: Template, dialogue: Dialogue, bodies: Sequence[Ids], indexes: Sequence[int]
-    ) -> list[Window]: ...
+    def load(cls, folder: Path, dtype: torch.dtype) -> Self:
+        saved = Prompter.read_from(folder)
+        model = cls(load_network(cls.auto_class, folder, dtype, None), saved.tokenizer, saved.template)
+        model.shots = saved.shots
+        return model.eval()
 
     @abstractmethod
     def _go_on(self, prefix: Prefix, ids: Tensor, wanted: Tensor) -> tuple[Tensor, Prefix]:
@@ -155,20 +122,6 @@ class ReplyModel(nn.Module, ABC):
         """The tokens that are read, which of them are real, and which are followed by a labelled one."""
         ids, real = padded([window.ids[:-1] for window in windows], self.device)
         return ids, real, padded([window.labelled[1:] for window in windows], self.device)[0].bool()
-
-    def _bodies(self, dialogue: Dialogue) -> list[Ids]:
-        return self.tokenizer.encode([message.content for message in dialogue.messages])
-
-    def _shots(self, dialogue: Dialogue, index: int) -> tuple[Ids, Template]:
-        """The examples before the prompt for message `index`, the nearest last, and a template for the room left."""
-        template, ids = self.template, list[int]()
-        room = _SHOTS_SHARE * (template.max_tokens - template.reply_tokens)
-        for example in self.shots.choose(dialogue, index) if self.shots else ():
-            bodies = self._bodies(example)
-            shot = [*template.prompt(example.before(1), bodies[:1]), *bodies[1], *template.assistant.close]
-            if len(shot) + len(ids) <= room:
-                ids = shot + ids
-        return ids, replace(template, max_tokens=template.max_tokens - len(ids)) if ids else template
 
 
 def _row_losses(logits: Tensor, rows: Sequence[Ids]) -> Tensor:

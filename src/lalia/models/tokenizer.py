@@ -37,6 +37,15 @@ class TextTokenizer:
     def decode(self, ids: Sequence[int]) -> str:
         return str(self.backend.decode(list(ids), skip_special_tokens=True))
 
+    def start_of(self, text: str, tokens: int) -> str:
+        """As much as fits into so many tokens, in whole characters."""
+        offsets = self.backend.encode(text, add_special_tokens=False).offsets
+        return text if len(offsets) <= tokens else text[: offsets[tokens][0]].rstrip()
+
+    def is_settled(self, ids: Sequence[int]) -> bool:
+        """Whether more tokens can only add to the text. One wrong byte spoils a whole run of bytes such as <0xCE>."""
+        return not (self.backend.id_to_token(ids[-1]) or "").startswith("<0x")
+
     def save(self, folder: Path) -> None:
         write_text(folder / "tokenizer.json", self.backend.to_str())
         write_json(folder / "probes.json", dict(zip(_PROBES, self.encode(_PROBES), strict=True)))

@@ -1,102 +1,124 @@
 """Two small networks on a frozen encoder, which put a history and a fitting reply close together.
 
 Each turn is encoded once, on its own, so training them takes seconds and a reply's vector can be stored.
+Nothing here imports torch.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-import torch
-from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
-from torch.nn.functional import normalize
+import numpy as np
+from safetensors.numpy import load_file, save_file
+from scipy.special import ndtr
 
+from lalia.arrays import Floats, product, unit
 from lalia.files import read_json, write_json
 from lalia.text.endings import commonest_endings, endings
 
 TURNS = 6
 """How many of a history's last turns are read."""
 _ENDINGS, _ENDING_WEIGHT = 384, 4.0
-_HIDDEN, _OUTPUT, _DROPOUT = 512, 128, 0.4
 
 
-def _network(width: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(width, _HIDDEN), nn.GELU(), nn.Dropout(_DROPOUT), nn.Linear(_HIDDEN, _OUTPUT))
+class Wiring(ABC):
+    """How the towers are put together, on numpy's arrays or on torch's."""
+
+    width: int
+    recency: Any
+    """How much each turn counts, last first: for plain similarity, and for the history's network."""
+
+    def histories(self, turns: Any) -> Any:
+        """From each history's last `TURNS` rows of features, last first, with zeros where it has fewer."""
+        mixed, scales = self.recency @ turns, self._scales()
+        learned = self._network("history_network", self._joined([turns[:, 0], mixed[:, 1]]))
+        return self._joined([self._unit(mixed[:, 0, : 2 * self.width]) * scales[0], self._unit(learned) * scales[1]])
+
+    def replies(self, features: Any) -> Any:
+        """The product of one of these and a history's vector is their score."""
+        learned = self._network("reply_network", features)
+        return self._joined([self._unit(features[:, : 2 * self.width]), self._unit(learned)])
+
+    @abstractmethod
+    def _network(self, name: str, rows: Any) -> Any: ...
+
+    @abstractmethod
+    def _scales(self) -> Any: ...
+
+    @abstractmethod
+    def _unit(self, rows: Any) -> Any: ...
+
+    @abstractmethod
+    def _joined(self, parts: list[Any]) -> Any: ...
 
 
-class Towers(nn.Module):
-    centre: Tensor
-    ending_shares: Tensor
-
-    def __init__(self, encoder_width: int, known_endings: Sequence[str]) -> None:
-        super().__init__()
-        self._width = encoder_width
+class Towers(Wiring):
+    def __init__(self, weights: Mapping[str, Floats], known_endings: Sequence[str]) -> None:
+        self.weights, self.width = dict(weights), weights["centre"].shape[1]
         self._endings = {ending: i for i, ending in enumerate(known_endings)}
-        self.register_buffer("centre", torch.zeros(2, encoder_width))
-        self.register_buffer("ending_shares", torch.zeros(len(known_endings)))
-        # How much each turn counts, last first: for plain similarity, and for the history's network.
-        self.recency = nn.Parameter(torch.tensor([[1, 0.8, 0.6, 0.6, 0.5, 0.5], [0, 0.5, 0.3, 0.3, 0.2, 0.2]]))
-        self.log_scales = nn.Parameter(torch.tensor([2.3, 2.0]))
-        features = 2 * encoder_width + len(known_endings)
-        self.history_network, self.reply_network = _network(2 * features), _network(features)
 
     @classmethod
-    def fitted_to(cls, texts: Sequence[str], encoded: Tensor) -> Towers:
-        """Untrained towers whose features are centred on these texts."""
-        towers = cls(encoded.shape[-1], commonest_endings(texts, _ENDINGS))
-        towers.centre, towers.ending_shares = encoded.mean(0), towers._marked(texts).mean(0)
+    def fitted_to(cls, texts: Sequence[str], encoded: Floats) -> Towers:
+        """Towers whose features are centred on these texts. Their other weights are still to be trained."""
+        towers = cls({"centre": encoded.mean(0)}, commonest_endings(texts, _ENDINGS))
+        towers.weights["ending_shares"] = towers._marked(texts).mean(0)
         return towers
 
-    def features(self, texts: Sequence[str], encoded: Tensor) -> Tensor:
+    @property
+    def recency(self) -> Floats:
+        return self.weights["recency"]
+
+    def features(self, texts: Sequence[str], encoded: Floats) -> Floats:
         """One row a turn, from its text and what the encoder made of it."""
-        vectors = normalize(encoded - self.centre, dim=-1).flatten(1) * self._width**0.5
-        return torch.cat([vectors, (self._marked(texts) - self.ending_shares) * _ENDING_WEIGHT], 1)
+        vectors = unit(encoded - self.weights["centre"]).reshape(len(texts), -1) * self.width**0.5
+        return np.hstack([vectors, (self._marked(texts) - self.weights["ending_shares"]) * _ENDING_WEIGHT])
 
-    def meanings(self, features: Tensor) -> Tensor:
+    def meanings(self, features: Floats) -> Floats:
         """Unit vectors that are close for turns that say the same."""
-        return normalize(features[..., self._width : 2 * self._width], dim=-1)
-
-    def histories(self, turns: Tensor) -> Tensor:
-        """From each history's last `TURNS` rows of features, last first, with zeros where it has fewer."""
-        similar, earlier = (self.recency @ turns).unbind(1)
-        learned = self.history_network(torch.cat([turns[:, 0], earlier], 1))
-        scales = self.log_scales.exp()
-        return torch.cat([normalize(similar[:, : 2 * self._width]) * scales[0], normalize(learned) * scales[1]], 1)
-
-    def replies(self, features: Tensor) -> Tensor:
-        """The product of one of these and a history's vector is their score."""
-        return torch.cat([normalize(features[:, : 2 * self._width]), normalize(self.reply_network(features))], 1)
+        return unit(features[..., self.width : 2 * self.width])
 
     def save(self, folder: Path) -> None:
-        save_file(self.state_dict(), folder / "towers.safetensors")
+        save_file(self.weights, folder / "towers.safetensors")
         write_json(folder / "endings.json", list(self._endings))
 
     @classmethod
     def load(cls, folder: Path) -> Towers:
-        weights = load_file(folder / "towers.safetensors")
-        towers = cls(weights["centre"].shape[1], read_json(folder / "endings.json"))
-        towers.load_state_dict(weights)
-        return towers.eval().requires_grad_(False)
+        return cls(load_file(folder / "towers.safetensors"), read_json(folder / "endings.json"))
 
-    def _marked(self, texts: Sequence[str]) -> Tensor:
-        found = [(row, self._endings[e]) for row, text in enumerate(texts) for e in endings(text) if e in self._endings]
-        marks = torch.zeros(len(texts), len(self._endings))
-        marks[torch.tensor(found, dtype=torch.long).view(-1, 2).unbind(1)] = 1
+    def _network(self, name: str, rows: Floats) -> Floats:
+        hidden = product(rows, self.weights[f"{name}.0.weight"]) + self.weights[f"{name}.0.bias"]
+        hidden = np.ascontiguousarray(hidden * ndtr(hidden))
+        return product(hidden, self.weights[f"{name}.3.weight"]) + self.weights[f"{name}.3.bias"]
+
+    def _scales(self) -> Floats:
+        return np.exp(self.weights["log_scales"])
+
+    def _unit(self, rows: Floats) -> Floats:
+        return unit(rows)
+
+    def _joined(self, parts: list[Floats]) -> Floats:
+        return np.ascontiguousarray(np.hstack(parts))
+
+    def _marked(self, texts: Sequence[str]) -> Floats:
+        marks = np.zeros((len(texts), len(self._endings)), np.float32)
+        for row, text in enumerate(texts):
+            marks[row, [self._endings[ending] for ending in endings(text) if ending in self._endings]] = 1
         return marks
 
 
 class TurnTable:
     """The features of a set of distinct turns, from which histories and replies are put together."""
 
-    def __init__(self, texts: Sequence[str], features: Tensor) -> None:
+    def __init__(self, texts: Sequence[str], features: Floats) -> None:
         self._rows = {text: row for row, text in enumerate(texts)}
-        self._features = torch.cat([features, features.new_zeros(1, features.shape[1])])
+        self._features = np.vstack([features, np.zeros_like(features[:1])])
 
-    def turns(self, texts: Sequence[str]) -> Tensor:
+    def turns(self, texts: Sequence[str]) -> Floats:
         return self._features[[self._rows[text] for text in texts]]
 
-    def histories(self, histories: Sequence[Sequence[str]]) -> Tensor:
+    def histories(self, histories: Sequence[Sequence[str]]) -> Floats:
         rows = [[self._rows[text] for text in reversed(turns[-TURNS:])] for turns in histories]
-        return self._features[torch.tensor([row + [-1] * (TURNS - len(row)) for row in rows])]
+        return self._features[np.array([row + [-1] * (TURNS - len(row)) for row in rows])]

@@ -20,6 +20,7 @@ from lalia.evaluation.results import AS_GIVEN
 from lalia.evaluation.trial import Trial
 from lalia.models.hub import Checkpoint, fetch
 from lalia.models.replying import ReplyModel
+from lalia.runtime.eager import Eager
 from lalia.studying.plan import Plan, Run
 from lalia.studying.store import SOURCE_AFTER, SOURCE_BEFORE, Outcome, Store
 from lalia.systems.low_resource import LowResource
@@ -65,7 +66,8 @@ def run_all(plan: Plan, runs: Sequence[Run], store: Store) -> None:
 def _tested(plan: Plan, run: Run, trial: Trial, base: Checkpoint, trained: Trained, savings: Savings) -> Outcome:
     """The generator alone, in the number format that a bot would run it in."""
     model = trained.model.to(hardware.compute_dtype())
-    subject = Subject.of_generator(Generator(model, savings.tokens_a_word_after), plan.corpus.language, plan.decoding)
+    generator = Generator(Eager(model), savings.tokens_a_word_after)
+    subject = Subject.of_generator(generator, plan.corpus.language, plan.decoding)
     views = trial.views(subject, plan.testing.fold or model.tokenizer.uncased)
     source = {SOURCE_BEFORE: trained.before, SOURCE_AFTER: trained.after}
     return Outcome(

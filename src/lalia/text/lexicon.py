@@ -10,7 +10,6 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from lalia.text.normalise import key
 
@@ -33,8 +32,8 @@ class Lexicon:
 
     def similarities(self, query: str, texts: Sequence[str]) -> list[float]:
         """The cosine between `query` and each text."""
-        wanted = self.vector(query)
-        return [sum(w * own.get(gram, 0.0) for gram, w in wanted.items()) for own in map(self.vector, texts)]
+        wanted = self._weigh(query)
+        return [sum(w * wanted.get(gram, 0.0) for gram, w in own.items()) for own in map(self.vector, texts)]
 
     @cached_property
     def vector(self) -> Callable[[str], dict[str, float]]:
@@ -50,6 +49,8 @@ class Shelf:
     """Texts that are searched many times."""
 
     def __init__(self, lexicon: Lexicon, texts: Sequence[str]) -> None:
+        from scipy import sparse
+
         self._lexicon, self._rows = lexicon, dict[str, int]()
         cells = [
             (weight, self._rows.setdefault(gram, len(self._rows)), column)

@@ -11,6 +11,7 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 from lalia.models.hub import Checkpoint
 from lalia.models.loading import opening
 from lalia.translation.balancing import balance
+from lalia.processors import integer_sums_overflow
 
 _SENTENCEPIECE_FILES = ("source.spm", "target.spm", "sentencepiece.bpe.model")
 
@@ -48,7 +49,7 @@ def convert(checkpoint: Checkpoint, folder: Path, remedy: str) -> None:
         spec = _Converter(str(checkpoint.folder))._load()
         spec.validate()
         spec.optimize(quantization="int8")
-        if torch.cpu._is_avx2_supported() and not torch.cpu._is_vnni_supported():
+        if integer_sums_overflow():
             _drop_a_bit(spec.variables())
         folder.mkdir(parents=True, exist_ok=True)
         spec.save(str(folder))

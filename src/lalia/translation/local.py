@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -21,6 +20,7 @@ from lalia.endpoint import Output
 from lalia.errors import LaliaError
 from lalia.files import cache_folder, read_json, writing
 from lalia.models.hub import Checkpoint, fetch
+from lalia.processors import cores
 from lalia.text.language import language_name
 from lalia.translation.families import END, Speller, frame
 from lalia.translation.translator import Credit
@@ -57,7 +57,7 @@ class LocalTranslator:
         self.identity: object = [folder.name, source, target, beams]
         gpu = ctranslate2.get_cuda_device_count() > 0
         # A batch on each core is faster than all cores on one batch.
-        self._workers, self._tokens = (1, _GPU_TOKENS) if gpu else (_cores(), _CPU_TOKENS)
+        self._workers, self._tokens = (1, _GPU_TOKENS) if gpu else (cores(), _CPU_TOKENS)
         options = {"compute_type": "int8", "inter_threads": self._workers, "intra_threads": 1}
         # Loading sets OpenMP's thread count for the thread that does it, which would leave PyTorch one core.
         with ThreadPoolExecutor(1) as loader:
@@ -134,7 +134,3 @@ def _converted(checkpoint: Checkpoint) -> Path:
                     finally:
                         shutil.rmtree(unfinished, ignore_errors=True)
     return folder
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,33 @@
+"""The kinds of array that a bot computes with."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+_FEW_ROWS = 32
+
+
+def unit(vectors: Floats) -> Floats:
+    """Scaled to length 1 along the last axis. Zero stays zero."""
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return scaled
+
+
+def largest(values: Floats, count: int) -> Integers:
+    """In each row, the places of the largest values, largest first."""
+    count = min(count, values.shape[1])
+    places = np.sort(np.argpartition(-values, count - 1)[:, :count])
+    return np.take_along_axis(places, np.argsort(-np.take_along_axis(values, places, 1), kind="stable"), 1)
+
+
+def product(rows: Floats, others: Floats) -> Floats:
+    """Each row times each of the others.
+
+    For a few rows, BLAS's threads would gain nothing, and go on spinning on the cores that a network needs next.
+    """
+    found: Floats = np.vecdot(others[:, None], rows).T if len(rows) <= _FEW_ROWS else rows @ others.T
+    return found

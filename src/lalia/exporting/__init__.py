@@ -1,0 +1,1 @@
+"""A bot's generator in the forms that other runtimes read."""

@@ -1,0 +1,1 @@
+"""Running a trained network: compiled to int8 on a CPU, or in PyTorch."""

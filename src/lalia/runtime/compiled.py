@@ -1,0 +1,156 @@
+"""A generator and a sentence encoder on the compiled runtime. Nothing here imports torch."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lalia.arrays import Flags, Floats, Integers
+from lalia.models.prompting import Prompter
+from lalia.models.sentences import SentenceReader
+from lalia.models.template import Ids, Marks, Window
+from lalia.models.tokenizer import TextTokenizer
+from lalia.runtime.interface import Move, Next, Runtime
+from lalia.runtime.lanes import Lane, passes
+from lalia.runtime.pool import Held, Pool
+from lalia.runtime.session import Session
+
+
+@dataclass(frozen=True)
+class _Text:
+    """Tokens to read in order, of which the first are `known`. What follows the `wanted` ones is predicted."""
+
+    ids: Ids
+    wanted: Integers
+    known: Held
+
+
+@dataclass(frozen=True)
+class _Branches:
+    """A prompt and its unfinished replies, with a row for each reply that marks its own among the slots."""
+
+    held: Held
+    sees: Flags
+
+
+class CompiledGenerator(Runtime):
+    name = "onnx"
+
+    def __init__(self, model: Prompter, session: Session) -> None:
+        self.model, self._session, self._lock = model, session, threading.RLock()
+        self.pool = Pool(2 * session.shape.layers, session.shape.key_heads, session.shape.head_size)
+        self._blank = model.template.blank
+        self._blanks = int(self._blank is not None)
+        self.tokens_read = 0
+
+    def read(self, prompts: Sequence[Ids]) -> list[Next]:
+        with self._lock:
+            distinct = [list(prompt) for prompt in dict.fromkeys(map(tuple, prompts))]
+            texts = [_Text(ids, np.array([len(ids) - 1]), self.pool.recall(self._reusable(ids))) for ids in distinct]
+            found = {}
+            for i, chances, slots in self._read(texts):
+                held = self.pool.hold(slots)
+                self.pool.remember(distinct[i], held)
+                found[tuple(distinct[i])] = Next(chances, _Branches(held, np.ones((1, len(slots)), bool)))
+            return [found[tuple(prompt)] for prompt in prompts]
+
+    def step(self, moves: Sequence[Move]) -> list[Next]:
+        with self._lock:
+            lanes, states = zip(*map(self._branched, moves), strict=True)
+            found: dict[int, Floats] = {}
+            for batch in passes([len(lane.tokens) for lane in lanes], [len(lane.slots) for lane in lanes]):
+                found.update(zip(batch, self._run([lanes[i] for i in batch]), strict=True))
+            return [Next(found[i], state) for i, state in enumerate(states)]
+
+    def score(self, pairs: Sequence[tuple[Ids, Ids]]) -> list[float]:
+        with self._lock:
+            prompts = {tuple(prompt): self._reusable(prompt) for prompt, _ in pairs}
+            known = {prompt: self.pool.recall(ids) for prompt, ids in prompts.items()}
+            unread = [prompt for prompt, ids in prompts.items() if len(known[prompt].slots) < len(ids)]
+            for prompt, (_, state) in zip(unread, self.read([list(prompt) for prompt in unread]), strict=True):
+                known[prompt] = self.pool.hold(state.held.slots[: len(prompts[prompt])])
+            texts = [
+                _Text(prompt + reply[:-1], len(prompt) - 1 + np.arange(len(reply)), known[tuple(prompt)])
+                for prompt, reply in pairs
+            ]
+            return self._totals(texts, [reply for _, reply in pairs])
+
+    def losses(self, windows: Sequence[Window]) -> list[float]:
+        with self._lock:
+            nothing = self.pool.take(0)
+            texts = [_Text(window.ids[:-1], np.flatnonzero(window.labelled[1:]), nothing) for window in windows]
+            return [-total for total in self._totals(texts, [window.targets for window in windows])]
+
+    def _reusable(self, prompt: Ids) -> Ids:
+        """Without a blank to predict at, the last token must be read again."""
+        return prompt if self._blanks else prompt[:-1]
+
+    def _totals(self, texts: Sequence[_Text], targets: Sequence[Ids]) -> list[float]:
+        totals = [0.0] * len(texts)
+        for i, chances, _ in self._read(texts):
+            totals[i] = float(chances[np.arange(len(chances)), targets[i]].sum(dtype=float))
+        return totals
+
+    def _read(self, texts: Sequence[_Text]) -> Iterator[tuple[int, Floats, Integers]]:
+        """Each text's number, its predictions and its tokens' slots, which are freed unless they are held at once."""
+        keys = [len(text.ids) + self._blanks * len(text.wanted) for text in texts]
+        counts = [total - len(text.known.slots) for total, text in zip(keys, texts, strict=True)]
+        for batch in passes(counts, keys):
+            taken = [self.pool.take(counts[i]) for i in batch]
+            lanes = [self._in_order(texts[i], own) for i, own in zip(batch, taken, strict=True)]
+            for i, lane, chances in zip(batch, lanes, self._run(lanes), strict=True):
+                yield i, chances, lane.slots[: len(texts[i].ids)]
+
+    def _in_order(self, text: _Text, own: Held) -> Lane:
+        known, slots = len(text.known.slots), np.concatenate([text.known.slots, own.slots])
+        tokens, positions = np.array(text.ids[known:], int), np.arange(known, len(text.ids))
+        if self._blank is None:
+            return self._lane(
+                tokens, positions, slots, np.arange(len(slots)) <= positions[:, None], text.wanted - known
+            )
+        blanks = np.arange(len(text.wanted))
+        sees = np.arange(len(slots)) <= np.concatenate([positions, text.wanted])[:, None]
+        sees[len(tokens) + blanks, len(text.ids) + blanks] = True
+        tokens, positions = np.append(tokens, [self._blank] * len(blanks)), np.append(positions, text.wanted + 1)
+        return self._lane(tokens, positions, slots, sees, len(tokens) - len(blanks) + blanks)
+
+    def _branched(self, move: Move) -> tuple[Lane, _Branches]:
+        before, count = move.state.sees[list(move.rows)], len(move.tokens)
+        alive, itself = before.any(0), np.eye(count, dtype=bool)
+        own = self.pool.take(count * (1 + self._blanks))
+        slots = np.concatenate([move.state.held.slots[alive], own.slots])
+        sees, tokens, positions = np.hstack([before[:, alive], itself]), np.array(move.tokens), before.sum(1)
+        after = sees
+        if self._blank is not None:
+            sees = np.block([[sees, np.zeros_like(itself)], [sees, itself]])
+            tokens, positions = np.append(tokens, [self._blank] * count), np.append(positions, positions + 1)
+            after = sees[:count]
+        lane = self._lane(tokens, positions, slots, sees, np.arange(len(tokens))[-count:])
+        return lane, _Branches(self.pool.hold(slots), after)
+
+    def _lane(self, tokens: Integers, positions: Integers, slots: Integers, sees: Flags, wanted: Integers) -> Lane:
+        return Lane(tokens, np.minimum(positions, self.model.template.max_tokens - 1), slots, sees, wanted)
+
+    def _run(self, lanes: Sequence[Lane]) -> list[Floats]:
+        self.tokens_read += sum(len(lane.tokens) for lane in lanes)
+        self._session.attach(self.pool.arrays)
+        return self._session.run(lanes)
+
+
+class CompiledEncoder(SentenceReader):
+    def __init__(self, tokenizer: TextTokenizer, marks: Marks, session: Session) -> None:
+        super().__init__(tokenizer, marks, session.shape.outputs // 2, session.shape.positions)
+        self._session, self._lock = session, threading.Lock()
+
+    def vectors(self, rows: Sequence[Ids]) -> Floats:
+        found, lengths = np.zeros((len(rows), 2 * self.width), np.float32), [len(row) for row in rows]
+        for batch in passes(lengths, lengths):
+            lanes, start = [], 0
+            for i in batch:
+                places, everything = np.arange(lengths[i]), np.ones((lengths[i],) * 2, bool)
+                lanes.append(Lane(np.array(rows[i]), places, start + places, everything, places))
+                start += lengths[i]
+            with self._lock:
+                found[batch] = [states.mean(0) for states in self._session.run(lanes)]
+        return found.reshape(len(rows), 2, self.width)

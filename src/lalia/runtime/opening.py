@@ -1,0 +1,114 @@
+"""Opening a saved network on the best runtime. One that is already compiled opens without torch."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from lalia.console import note
+from lalia.errors import require_choice
+from lalia.files import cache_folder, flush, read_json, write_json, writing
+from lalia.models.prompting import Prompter
+from lalia.models.sentences import SentenceReader
+from lalia.processors import has_gpu, integer_sums_overflow
+from lalia.runtime.compiled import CompiledEncoder, CompiledGenerator
+from lalia.runtime.interface import Runtime
+from lalia.runtime.session import FACTS, Session, Shape
+
+RUNTIMES = ("auto", "onnx", "torch")
+FOLDER = "runtime"
+_GRAPH_VERSION = 1
+"""Raise it with any change to the graph, and every bot is compiled again."""
+_SAMPLE_TEXTS = 64
+
+
+@dataclass(frozen=True)
+class Opener:
+    bot: Path
+    texts: Sequence[str]
+    """The bot's own, to compile on."""
+    runtime: str | None = None
+    building: bool = False
+    """Only a build writes into the bot's folder. Any other bot that has to be compiled is, into the cache."""
+
+    def generator(self) -> Runtime:
+        saved = self.bot / "generator"
+        prompter = Prompter.read_from(saved)
+        if session := self._session("generator", saved):
+            return CompiledGenerator(prompter, session)
+        from lalia import hardware
+        from lalia.models import base
+        from lalia.runtime.eager import Eager
+
+        return Eager(base.load(saved, hardware.compute_dtype()).to(hardware.device()))
+
+    def encoder(self) -> SentenceReader:
+        saved = self.bot / "scorer" / "encoder"
+        if session := self._session("encoder", saved):
+            return CompiledEncoder(*SentenceReader.read_from(saved), session)
+        from lalia import hardware
+        from lalia.models.encoder import SentenceEncoder
+
+        encoder = SentenceEncoder.load(saved, hardware.compute_dtype())
+        encoder.network.to(hardware.device())  # type: ignore[arg-type]
+        return encoder
+
+    def _session(self, part: str, saved: Path) -> Session | None:
+        (saved / "config.json").stat()  # Or transformers takes the path for a name on the Hub.
+        runtime = (self.runtime or os.environ.get("LALIA_RUNTIME") or "auto").lower()
+        require_choice("runtime", runtime, RUNTIMES)
+        if runtime == "torch" or (runtime == "auto" and has_gpu()):
+            return None
+        name = f"{part}-int{8 - integer_sums_overflow()}-{_fingerprint(saved)}"
+        folder = self.bot / FOLDER / name
+        if not (folder.is_dir() or self.building):
+            folder = cache_folder() / FOLDER / name
+        if not folder.is_dir():
+            self._compile(part, saved, folder)
+        facts = read_json(folder / FACTS)
+        if "unfit" in facts:
+            note(f"The {part} runs on PyTorch, which is slower: {facts['unfit']}.")
+            return None
+        return Session(folder, Shape(**facts["shape"]))
+
+    def _compile(self, part: str, saved: Path, folder: Path) -> None:
+        if not self.building:
+            note(f"Compiling the {part} of {self.bot}, once.")
+        from lalia.runtime import compiling
+        from lalia.runtime.network import Unfit
+
+        work = compiling.compile_generator if part == "generator" else compiling.compile_encoder
+        texts = self.texts[:: len(self.texts) // _SAMPLE_TEXTS + 1]
+        with writing(folder):
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            for stale in folder.parent.glob(f"*{part}-*") if self.building else ():
+                shutil.rmtree(stale)
+            scratch = tempfile.TemporaryDirectory(prefix=f".{part}-", dir=folder.parent)
+        with scratch:
+            (unfinished := Path(scratch.name) / folder.name).mkdir()
+            try:
+                facts: dict[str, Any] = work(saved, texts, unfinished)
+            except Unfit as reason:
+                facts = {"unfit": str(reason)}
+            with writing(folder):
+                for path in unfinished.iterdir():
+                    path.unlink() if "unfit" in facts else flush(path)
+                write_json(unfinished / FACTS, facts)
+                if not folder.is_dir():  # Another process may have been faster.
+                    unfinished.rename(folder)
+
+
+def _fingerprint(saved: Path) -> str:
+    digest = xxhash.xxh3_64(seed=_GRAPH_VERSION)
+    for path in sorted([*saved.glob("*.safetensors"), saved / "config.json", *saved.glob("template.json")]):
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            digest.update(data)
+    return digest.hexdigest()

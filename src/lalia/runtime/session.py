@@ -1,0 +1,66 @@
+"""A compiled network, opened in onnxruntime."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnxruntime as ort
+
+from lalia.arrays import Floats
+from lalia.processors import cores
+from lalia.runtime.lanes import Lane, feed
+
+GRAPH, FACTS = "graph.onnx", "facts.json"
+_MOST_THREADS = 16
+_ERRORS_ONLY = 3
+
+
+@dataclass(frozen=True)
+class Shape:
+    layers: int
+    heads: int
+    key_heads: int
+    head_size: int
+    positions: int
+    outputs: int
+
+
+def pool_names(layers: int) -> list[str]:
+    return [f"{kind}.{layer}" for layer in range(layers) for kind in ("key", "value")]
+
+
+class Session:
+    def __init__(self, folder: Path, shape: Shape) -> None:
+        self.shape, options = shape, ort.SessionOptions()
+        asked = os.environ.get("OMP_NUM_THREADS", "")
+        options.intra_op_num_threads = int(asked) if asked.isdecimal() else min(cores(), _MOST_THREADS)
+        options.enable_mem_pattern, options.log_severity_level = False, _ERRORS_ONLY
+        # Or a session's idle threads would take the cores from the next one's.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        try:
+            self._session = ort.InferenceSession(folder / GRAPH, options, ["CPUExecutionProvider"])
+        except Exception as error:  # The library's errors share no narrower class.
+            raise ValueError(f"{folder.name}: {error}") from error
+        self._inputs = {own.name for own in self._session.get_inputs()}
+        self._binding, self._pool = self._session.io_binding(), list[Floats]()
+
+    def attach(self, pool: list[Floats]) -> None:
+        """Each array is bound as an input and as its output, so the graph writes into it without a copy."""
+        if pool is not self._pool:
+            self._pool = pool
+            for name, array in zip(pool_names(self.shape.layers), pool, strict=True):
+                value = ort.OrtValue.ortvalue_from_numpy(array)
+                self._binding.bind_ortvalue_input(name, value)
+                self._binding.bind_ortvalue_output(f"new.{name}", value)
+
+    def run(self, lanes: Sequence[Lane]) -> list[Floats]:
+        """For each lane, a row for each of its wanted tokens."""
+        inputs = feed(lanes, self.shape.heads, self.shape.key_heads)
+        for name in inputs.keys() & self._inputs:
+            self._binding.bind_cpu_input(name, inputs[name])
+        output = np.empty((1, len(inputs["wanted"]), self.shape.outputs), np.float32)
+        self._binding.bind_ortvalue_output("output", ort.OrtValue.ortvalue_from_numpy(output))
+        self._session.run_with_iobinding(self._binding)
+        return np.split(output[0], np.cumsum([len(lane.wanted) for lane in lanes])[:-1])
