@@ -176,6 +176,10 @@ def save(family, folder):
         ids = {"eos_token_id": size - 1, "bos_token_id": size - 1, "initializer_range": 0.1}
         network = hf.GPT2LMHeadModel(hf.GPT2Config(vocab_size=size, n_embd=32, n_layer=2, n_head=2, **ids))
         network.generation_config.repetition_penalty = 60.0
+    elif family == "mistral":
+        backend, marks = fallback_bpe(), {"bos_token": "<s>", "eos_token": "</s>"}
+        shape |= {"vocab_size": backend.get_vocab_size(), "num_key_value_heads": 1}
+        network = hf.MistralForCausalLM(hf.MistralConfig(**shape))
     else:
         # Chat models, with a separate output matrix and more rows than tokens.
         backend = byte_bpe(["<|endoftext|>", "<|im_start|>", "<|im_end|>"])

@@ -60,6 +60,11 @@ def test_samples_are_nested_and_depend_on_the_seed():
     assert not set(corpus.sample("all", 0)) & set(corpus.valid)
 
 
+def test_dialogues_can_be_cut_to_their_first_turns():
+    whole, cut = (read_recipe(str(EXAMPLE), EXAMPLE.parent, own)[1] for own in ((), ["data.most.turns=2"]))
+    assert [own.turns for own in cut.train + cut.valid] == [own.turns[:2] for own in whole.train + whole.valid]
+
+
 @pytest.mark.parametrize("approach", ["prompted-cross-lingual", "zero-shot", "few-shot", "soft-prompt", "distilled"])
 def test_a_recipe_makes_a_bot_that_generates(changes, tmp_path, approach):
     lalia.train(EXAMPLE, tmp_path / "bot", set=changes | {"approach": approach, "decoding.max_tokens": 4})

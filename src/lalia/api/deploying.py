@@ -86,6 +86,8 @@ def _named(bots: Bot | Folder | Sequence[Bot | Folder] | Mapping[str, Bot | Fold
     named: dict[str, Bot | Folder] = {}
     for bot in bots if isinstance(bots, Sequence) and not isinstance(bots, str) else [bots]:
         if (name := Path(os.path.abspath(_folder(bot))).name) in named:
-            raise LaliaError(f"Two bots are called {name}, after their folders. Rename one, or link to it by another name.")
+            raise LaliaError(
+                f"Two bots are called {name}, after their folders. Rename one, or link to it by another name."
+            )
         named[name] = bot
     return named

@@ -51,7 +51,9 @@ def chat_tokenizer(model: Prompter, texts: Sequence[str]) -> PreTrainedTokenizer
 
     def misses(source: str) -> int:
         chats = [sample.to_json()["messages"] for sample in samples]
-        found = tokenizer.apply_chat_template(chats, chat_template=source, add_generation_prompt=True, return_dict=False)
+        found = tokenizer.apply_chat_template(
+            chats, chat_template=source, add_generation_prompt=True, return_dict=False
+        )
         return sum(ids != plain.prompt(sample) for ids, sample in zip(found, samples, strict=True))
 
     # A tokenizer that puts a space before every text needs one where a text follows a mark.

@@ -10,13 +10,14 @@ from lalia.bot.settings import Decoding
 from lalia.console import note
 from lalia.dialogue import Dialogue
 from lalia.errors import LaliaError
+from lalia.exporting.bert import as_bert
 from lalia.exporting.chat_template import chat_tokenizer
 from lalia.exporting.gguf_file import write_gguf
 from lalia.exporting.portable import write_onnx
 from lalia.exporting.xlm import as_xlm
 from lalia.files import read_json
 from lalia.models import base
-from lalia.models.loading import quiet
+from lalia.models.loading import first_position, quiet
 from lalia.models.replying import ReplyModel
 from lalia.runtime.network import Unfit
 
@@ -41,6 +42,8 @@ def write(bot: Path, manifest: Manifest, out: Path, format: str, precision: str)
                     as_xlm(model).save_pretrained(out)
                     sampling.use_cache = False
                     note("It fills in blanks, so give generate one prompt at a time. vLLM needs a --no-blanks build.")
+                elif first_position(model.network) and not model.network.config.is_encoder_decoder:
+                    as_bert(model.network).save_pretrained(out)
                 else:
                     for path in (saved / "config.json", *saved.glob("*.safetensors*")):
                         shutil.copyfile(path, out / path.name)

@@ -79,7 +79,9 @@ def _add_shape(writer: GGUFWriter, config: Any, architecture: MODEL_ARCH) -> Non
         raise Unfit(f"its positions are scaled by {rope['rope_type']}. Use --format hf")
     if architecture == MODEL_ARCH.QWEN35:
         if config.linear_num_value_heads != config.linear_num_key_heads:
-            raise Unfit("of Qwen3.5, Lalia writes only the sizes with as many value heads as key heads. Use --format hf")
+            raise Unfit(
+                "of Qwen3.5, Lalia writes only the sizes with as many value heads as key heads. Use --format hf"
+            )
         writer.add_rope_dimension_sections([*rope.get("mrope_section", (11, 11, 10)), 0])
         writer.add_full_attention_interval(config.layer_types.index("full_attention") + 1)
         writer.add_ssm_conv_kernel(config.linear_conv_kernel_dim)
@@ -105,7 +107,10 @@ def _tensors(network: Any, config: Any, architecture: MODEL_ARCH) -> Iterator[tu
         yield own, weight
     if architecture == MODEL_ARCH.LLAMA and config.rope_parameters["rope_type"] == "llama3":
         scaled = network.model.rotary_emb.inv_freq
-        yield "rope_freqs.weight", config.rope_parameters["rope_theta"] ** -(torch.arange(len(scaled)) / len(scaled)) / scaled
+        yield (
+            "rope_freqs.weight",
+            config.rope_parameters["rope_theta"] ** -(torch.arange(len(scaled)) / len(scaled)) / scaled,
+        )
 
 
 def _recurrent(name: str, weight: Tensor) -> Tensor:

@@ -13,7 +13,9 @@ from lalia.models.prompting import Prompter
 from lalia.runtime.network import Unfit
 from lalia.vocabulary.pieces import BYTE, SPACE, UNREACHABLE, Pieces
 
-_SPLIT = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?WORD+|DIGITS| ?[^\sLETTER\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+_SPLIT = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?WORD+|DIGITS| ?[^\sLETTER\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 
 
 def _split(word: str, digits: str) -> tuple[str]:

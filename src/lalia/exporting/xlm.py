@@ -58,7 +58,8 @@ def as_xlm(model: ReplyModel) -> XLMWithLMHeadModel:
         _fill(plain, torch.ones(width), torch.zeros(width))
     _fill(body.ffns[-1].lin1, torch.cat([dense.weight * norm.weight, same, -same]), dense(norm.bias))
     _fill(body.ffns[-1].lin2, torch.cat([same, -same, same], 1))
-    return xlm.eval()
+    xlm.eval()
+    return xlm
 
 
 def _fill(layer: nn.Module, weight: Tensor, bias: Tensor | None = None) -> None:

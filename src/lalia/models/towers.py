@@ -121,4 +121,4 @@ class TurnTable:
 
     def histories(self, histories: Sequence[Sequence[str]]) -> Floats:
         rows = [[self._rows[text] for text in reversed(turns[-TURNS:])] for turns in histories]
-        return self._features[np.array([row + [-1] * (TURNS - len(row)) for row in rows])]
+        return self._features.take([row + [-1] * (TURNS - len(row)) for row in rows], 0)

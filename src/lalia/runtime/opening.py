@@ -58,7 +58,7 @@ class Opener:
         from lalia.models.encoder import SentenceEncoder
 
         encoder = SentenceEncoder.load(saved, hardware.compute_dtype())
-        encoder.network.to(hardware.device())  # type: ignore[arg-type]
+        encoder.network.to(hardware.device())
         return encoder
 
     def _session(self, part: str, saved: Path) -> Session | None:

@@ -34,7 +34,8 @@ class Spread:
 
 @contextmanager
 def watching(network: nn.Module) -> Iterator[dict[nn.Module, Spread]]:
-    spreads = {layer: Spread() for layer in network.modules() if isinstance(layer, nn.Linear | Conv1D)}
+    linear: list[nn.Module] = [layer for layer in network.modules() if isinstance(layer, nn.Linear | Conv1D)]
+    spreads = {layer: Spread() for layer in linear}
     hooks = [layer.register_forward_pre_hook(spread.see) for layer, spread in spreads.items()]
     try:
         yield spreads
@@ -96,8 +97,9 @@ class Quantised(Network):
         state = graph("Mul", state, 1 / balance)
         peak = graph("ReduceMax", graph("Abs", state), [-1])
         steps = graph("QuantizeLinear", graph("Div", state, peak), np.float32(1 / _STEPS), zero)
-        inputs = [steps, whole.T, peak, scales[:, 0] / _STEPS, zero]
-        return graph("MatMulIntegerToFloat", *inputs, *([] if bias is None else ["", bias]))
+        state = graph("MatMulIntegerToFloat", steps, whole.T, peak, scales[:, 0] / _STEPS, zero)
+        # That operator would multiply a bias of its own by each token's scale.
+        return state if bias is None else graph("Add", state, bias)
 
 
 def _rounded(rows: Tensor, steps: int) -> tuple[Tensor, Tensor]:

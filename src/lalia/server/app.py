@@ -95,7 +95,9 @@ class Service:
 
     async def _refuse(self, request: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException):
-            message = f"{error.detail}: {request.method} {request.scope['path'][:200]}. Chat is POST /v1/chat/completions."
+            message = (
+                f"{error.detail}: {request.method} {request.scope['path'][:200]}. Chat is POST /v1/chat/completions."
+            )
             error = Refusal(error.status_code, message)
         assert isinstance(error, Refusal)
         return self._counted(error.response)

@@ -32,7 +32,9 @@ class Completion:
             if not loop.is_closed():
                 loop.call_soon_threadsafe(events.put_nowait, (index, event))
 
-        self.jobs = [Job(complete(question, own, partial(post, i)), partial(post, i)) for i, own in enumerate(decodings)]
+        self.jobs = [
+            Job(complete(question, own, partial(post, i)), partial(post, i)) for i, own in enumerate(decodings)
+        ]
 
     def abandon(self) -> None:
         self._events.put_nowait((0, Refusal(_LEFT, "The client left.")))
@@ -72,7 +74,9 @@ class Completion:
                 raise event
             if isinstance(event, Exception):
                 # Without the exception's own message, which may quote the conversation.
-                note(f"A reply failed with {type(event).__name__}:\n{''.join(traceback.format_tb(event.__traceback__))}")
+                note(
+                    f"A reply failed with {type(event).__name__}:\n{''.join(traceback.format_tb(event.__traceback__))}"
+                )
                 raise Refusal(500, "The reply failed. The server's standard error says where.")
             seconds = time.monotonic() - self._start
             first = first or seconds

@@ -38,7 +38,10 @@ class Records:
         self._first.labels(model).observe(first)
         self._whole.labels(model).observe(whole)
         if self._log:
-            record = {"model": model, "messages": dialogue.then(Message(choice.text, "assistant")).to_json()["messages"]}
+            record = {
+                "model": model,
+                "messages": dialogue.then(Message(choice.text, "assistant")).to_json()["messages"],
+            }
             try:
                 append(self._log, json.dumps(record, ensure_ascii=False) + "\n")
             except LaliaError as error:

@@ -42,7 +42,8 @@ class _Part(_Strict):
 class _Message(_Strict):
     role: Literal["system", "developer", "user", "assistant"]
     content: Annotated[
-        list[_Part] | None, BeforeValidator(lambda own: [{"type": "text", "text": own}] if isinstance(own, str) else own)
+        list[_Part] | None,
+        BeforeValidator(lambda own: [{"type": "text", "text": own}] if isinstance(own, str) else own),
     ] = None
     tool_calls: Annotated[list[Any], Field(max_length=0)] | None = None
 

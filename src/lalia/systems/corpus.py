@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -37,6 +37,8 @@ class Most(Section):
     source: Count | None = None
     source_test: Count = 300
     text: Count | None = None
+    turns: int | None = Field(None, ge=2)
+    """Of each dialogue, from its start."""
 
 
 class Sources(Section):
@@ -83,14 +85,15 @@ class Corpus:
             source_test = without_leaks(given, source[: most.source] + job.train)
         elif source:
             source, source_test = hold_out(source, 0)
+        cut = partial(_openings, turns=most.turns)
         return cls(
             job.language,
-            job.train,
-            _some(job.valid, most.valid),
-            test,
-            source[: most.source],
-            source_valid[: most.valid],
-            _some(source_test, most.source_test),
+            cut(job.train),
+            cut(_some(job.valid, most.valid)),
+            cut(test),
+            cut(source[: most.source]),
+            cut(source_valid[: most.valid]),
+            cut(_some(source_test, most.source_test)),
             borrowed.text[: most.text],
         )
 
@@ -112,6 +115,12 @@ def _path(name: str, folder: Path) -> str:
     if name == BUNDLED:
         return str(SAMPLE)
     return name if name.startswith(datasets.PREFIX) else str(folder / Path(name).expanduser())
+
+
+def _openings(dialogues: list[Dialogue], turns: int | None) -> list[Dialogue]:
+    if turns is None:
+        return dialogues
+    return [own.before(turns + len(own.messages) - len(own.turns)) for own in dialogues]
 
 
 def _some(dialogues: list[Dialogue], count: int | None) -> list[Dialogue]:

@@ -10,8 +10,8 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from lalia.models.hub import Checkpoint
 from lalia.models.loading import opening
-from lalia.translation.balancing import balance
 from lalia.processors import integer_sums_overflow
+from lalia.translation.balancing import balance
 
 _SENTENCEPIECE_FILES = ("source.spm", "target.spm", "sentencepiece.bpe.model")
 

@@ -77,7 +77,9 @@ function correct(turn, view) {
   box.value = turn.content;
   sendOnEnter(box);
   editor.onreset = () => editing(false);
-  editor.onkeydown = (event) => event.key === "Escape" && editor.reset();
+  editor.onkeydown = (event) => {
+    if (event.key === "Escape") editor.reset();
+  };
   editor.onsubmit = (event) => {
     event.preventDefault();
     const content = box.value.trim();
