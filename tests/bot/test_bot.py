@@ -8,7 +8,7 @@ from standins import GREEK
 
 import lalia
 from lalia import Dialogue, LaliaError
-from lalia.bot.choosing import Candidate, Said, choose
+from lalia.bot.choosing import Candidate, Said, choose, finalists
 from lalia.bot.scorer import Signals
 from lalia.bot.settings import Policy, Weights
 from lalia.building.tuning import fit_weights
@@ -22,6 +22,13 @@ def test_retrieved_replies_were_said_in_training_and_generated_ones_were_not(bot
     assert set(bot.index.texts) == stored
     assert {found.reply for found in lalia.reply(bot, HISTORIES, mode="retrieve")} <= stored
     assert not {found.reply for found in lalia.reply(bot, HISTORIES, mode="generate")} & (stored | {""})
+
+
+def test_finalists_are_the_best_two_of_each_kind_and_those_close_behind():
+    stored = [Candidate(str(score), False, score=score) for score in (1, 9, 8, 7.5, 6)]
+    written = [Candidate("unsound", True, False, score=50), *(Candidate(str(-n), True, score=-n) for n in (9, 1, 5))]
+    assert [own.text for own in finalists(stored + written, Policy())] == ["9", "8", "7.5", "-1", "-5"]
+    assert finalists(written[:1], Policy()) == written[:1]
 
 
 def test_a_question_from_training_gets_its_own_answer(bot):

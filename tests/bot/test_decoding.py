@@ -38,6 +38,17 @@ def test_greedy_decoding_with_a_cache_equals_rereading_everything(prepared, fami
         ids.append(token)
 
 
+def test_replies_that_fall_under_the_floor_are_given_up_and_the_others_do_not_change(prepared):
+    model = prepared("xlm-roberta")
+    favour(model, {model.template.end: 5.5})
+    decoder, prompt = Decoder(Eager(model), Decoding(samples=12, max_tokens=30)), model.prompt(GREEK[0].before(1))
+    whole, pruned = finish(decoder.decode(prompt)), finish(decoder.decode(prompt, floor=lambda own: own.likelihood - 9))
+    least = max(own.likelihood for own in whole) - 9
+    assert sum(len(own.ids) for own in pruned) < sum(len(own.ids) for own in whole)
+    for full, own in zip(whole, pruned, strict=True):
+        assert own.ids == full.ids if full.likelihood >= least else own.ids == full.ids[: len(own.ids)]
+
+
 def test_a_wide_beam_finds_the_best_reply_of_all(prepared):
     model = prepared("xlm-roberta")
     end, prompt = model.template.end, model.prompt(GREEK[0].before(1))

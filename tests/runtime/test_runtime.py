@@ -36,9 +36,13 @@ def opener(prepared, tmp_path_factory):
 
 
 @pytest.mark.parametrize("family", COMPILED)
-def test_reading_stepping_and_scoring_agree_with_pytorch(opener, family):
-    fast, plain = opener(family).generator(), Eager(load(opener(family).bot / "generator"))
-    assert fast.name == "onnx"
+@pytest.mark.parametrize(("name", "apart"), [("onnx", 0.1), ("torch-static", 1e-3)])
+def test_reading_stepping_and_scoring_agree_with_plain_pytorch(opener, family, name, apart, monkeypatch, fp32):
+    """The static session is a GPU's. Here it runs each pass where a GPU would replay it."""
+    monkeypatch.setattr("lalia.runtime.opening.has_gpu", lambda: name != "onnx")
+    monkeypatch.setattr(pool, "BYTES", 20_000)
+    fast, plain = replace(opener(family), runtime="auto").generator(), Eager(load(opener(family).bot / "generator"))
+    assert fast.name == name
     prompts, seen = [plain.model.prompt(history) for history in HISTORIES], []
     for runtime in (fast, plain):
         found, rows = runtime.read(prompts), []
@@ -47,8 +51,8 @@ def test_reading_stepping_and_scoring_agree_with_pytorch(opener, family):
             rows += [own.chances for own in found]
         scores = runtime.score([(prompt, reply) for prompt in prompts for reply in ([50], [51, 52, 53])])
         seen.append((np.concatenate(rows), np.array(scores)))
-    assert np.abs(seen[0][0] - seen[1][0]).mean() < 0.1 * seen[1][0].std()
-    np.testing.assert_allclose(seen[0][1], seen[1][1], atol=0.2)
+    assert np.abs(seen[0][0] - seen[1][0]).mean() < apart * seen[1][0].std()
+    np.testing.assert_allclose(seen[0][1], seen[1][1], atol=2 * apart)
 
 
 @pytest.mark.parametrize("family", COMPILED)

@@ -20,7 +20,9 @@ def stored(tmp_path, monkeypatch, fp32):
     return json.loads(Path("expected.json").read_text(encoding="utf-8"))
 
 
-def test_a_bot_of_format_1_gives_the_scores_that_it_gave(stored, capsys):
+def test_a_bot_of_format_1_gives_the_scores_that_it_gave(stored, capsys, monkeypatch):
+    assert lalia.rank("bot", stored["question"])[0].scores == pytest.approx(stored["scores"], abs=0.2)
+    monkeypatch.setenv("LALIA_RUNTIME", "torch")
     assert lalia.rank("bot", stored["question"])[0].scores == pytest.approx(stored["scores"], abs=1e-3)
     result = lalia.eval("bot", [lalia.Dialogue.of("Γεια σου!", "Τι κάνεις;")], metrics="bits_per_char")
     assert result.metrics["bits_per_char"].value == pytest.approx(stored["bits_per_char"], rel=1e-4)

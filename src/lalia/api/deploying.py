@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,8 +37,7 @@ def serve(
     """Serve bots, each under its folder's name or its key in a mapping. Without `wait`, return once it answers."""
     key = api_key or os.environ.get(KEY_VARIABLE) or None
     settings, named = Settings(host, port, key, mode, queue, None if log is None else Path(log)), _named(bots)
-    for bot in named.values():
-        Manifest.load(_folder(bot))
+    manifests = [Manifest.load(_folder(bot)) for bot in named.values()]
     from lalia.server.records import append
     from lalia.server.running import Server, bound
 
@@ -45,7 +45,9 @@ def serve(
         append(settings.log, "")
     with ExitStack() as undo:
         listener = undo.enter_context(bound(host, port))
-        opened = {name: load(bot) for name, bot in named.items()}
+        with ThreadPoolExecutor(1) as aside:  # The language identifier takes as long to load as a bot.
+            aside.submit(manifests[0].language.matches, manifests[0].neutral_turn)
+            opened = {name: load(bot) for name, bot in named.items()}
         for bot in opened.values():
             bot.warm_up()
         server = Server(opened, settings, listener)

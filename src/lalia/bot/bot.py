@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from lalia.bot.choosing import Candidate, Said, choose, is_whole
+from lalia.bot.choosing import Candidate, Said, choose, finalists, hopeless_nats, is_whole
 from lalia.bot.decoding import Decoder
 from lalia.bot.faq import look_up
 from lalia.bot.generator import Draft, Generator, Watch
@@ -73,7 +74,7 @@ class Bot:
         return self._each(lambda dialogue: self._known(self.understood(dialogue), self._mode(mode)), dialogues)
 
     def candidates(self, dialogues: Sequence[Dialogue], mode: str = "auto") -> list[list[Candidate]]:
-        """All the replies that the bot weighs for each dialogue, scored."""
+        """The finalists for each dialogue, scored."""
         decoder = self.generator.decoder(self.manifest.decoding)
         pools = self._each(lambda own: self._pool(self.asked(own), self._mode(mode), decoder), dialogues)
         decoder.warn()
@@ -132,15 +133,22 @@ class Bot:
     def _pool(
         self, dialogue: Dialogue, mode: str, decoder: Decoder, watch: Watch | None = None
     ) -> Task[list[Candidate]]:
-        said, drafts = Said(dialogue), list[Draft]()
+        said, drafts, policy = Said(dialogue), list[Draft](), self.manifest.policy
+
+        def floor(draft: Draft) -> float:
+            return draft.decoded.likelihood - hopeless_nats(policy) if self._generated(draft, said).sound else -math.inf
+
         pool = [] if mode == "generate" else (yield from self._retrieved(dialogue, said))
         if mode != "retrieve":
-            drafts = yield from self.generator.drafts(self.generator.model.prompt(dialogue), decoder, watch)
+            drafts = yield from self.generator.drafts(self.generator.model.prompt(dialogue), decoder, watch, floor)
             pool += [self._generated(draft, said) for draft in dict.fromkeys(drafts)]
         if len(pool) == 1:
             return pool
-        weights, asked = self.manifest.weights, replace(dialogue, candidates=tuple(own.text for own in pool))
-        signals = yield from self.scorer.signals(asked, drafts)
+        pool = finalists(self._scored(pool, (yield from self.scorer.guesses(_with(dialogue, pool), drafts))), policy)
+        return self._scored(pool, (yield from self.scorer.signals(_with(dialogue, pool), drafts)))
+
+    def _scored(self, pool: Sequence[Candidate], signals: Signals) -> list[Candidate]:
+        weights = self.manifest.weights
         # A generator copies words at will, so shared spelling says nothing for its replies.
         scores = {False: signals.scores(weights), True: signals.scores(replace(weights, spelling=0))}
         return [
@@ -164,3 +172,7 @@ class Bot:
         text = draft.text
         sound = draft.whole and bool(words(text)) and said.allows(text) and self.manifest.language.matches(text)
         return Candidate(text, True, sound, ended=draft.decoded.ended)
+
+
+def _with(dialogue: Dialogue, pool: Sequence[Candidate]) -> Dialogue:
+    return replace(dialogue, candidates=tuple(own.text for own in pool))

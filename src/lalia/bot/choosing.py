@@ -1,5 +1,6 @@
 """Choosing one reply from the retrieved and the generated."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from lalia.text.normalise import key, overlap
 ECHO_OVERLAP = 0.7
 _REMEMBERED_TURNS = 40
 _ECHO_WORDS = 2
+_CLOSE, _HOPELESS = 2.0, 3.0
+"""In points of a reply's worth."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,22 @@ class Candidate:
 
 def choose(candidates: Sequence[Candidate], policy: Policy) -> Candidate:
     return max(candidates, key=lambda candidate: candidate.worth(policy))
+
+
+def finalists(candidates: Sequence[Candidate], policy: Policy) -> list[Candidate]:
+    """By their guessed scores, the best two of each kind, and any that are close behind the best."""
+    kept = []
+    for generated in (False, True):
+        kind = [own for own in candidates if own.generated == generated]
+        ranked = sorted([own for own in kind if own.sound] or kind, key=lambda own: own.worth(policy), reverse=True)
+        kept += ranked[:2] + [own for own in ranked[2:] if own.worth(policy)[1] >= ranked[0].worth(policy)[1] - _CLOSE]
+    return kept
+
+
+def hopeless_nats(policy: Policy) -> float:
+    """How much less likely than a finished, sound reply an unfinished one must be, to be given up."""
+    weight = policy.likelihood + policy.doubt
+    return _HOPELESS / weight if weight > 0 else math.inf
 
 
 def is_whole(text: str) -> bool:

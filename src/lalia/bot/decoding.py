@@ -30,6 +30,12 @@ class Decoded:
         )
 
 
+Enough = Callable[[Ids], bool]
+"""Is shown the first reply as it grows, and may end it."""
+Floor = Callable[[Decoded], float]
+"""Is shown each reply that ends, and gives the likelihood below which the unfinished ones are given up."""
+
+
 class Decoder:
     def __init__(self, runtime: Runtime, settings: Decoding, tokens_a_word: float = 1.0) -> None:
         self._runtime, self.settings = runtime, settings
@@ -42,9 +48,9 @@ class Decoder:
         self._run = math.ceil(settings.no_repeat_words * tokens_a_word)
         self._limit = min(settings.max_tokens or template.reply_tokens, template.reply_tokens)
 
-    def decode(self, prompt: Ids, enough: Callable[[Ids], bool] | None = None) -> Task[list[Decoded]]:
-        """`settings.draws` replies. Unless it searches, `enough` is shown the first as it grows, and may end it."""
-        return self._search(prompt) if self.settings.beams > 1 else self._draw(prompt, enough)
+    def decode(self, prompt: Ids, enough: Enough | None = None, floor: Floor | None = None) -> Task[list[Decoded]]:
+        """`settings.draws` replies. A search heeds neither `enough` nor `floor`."""
+        return self._search(prompt) if self.settings.beams > 1 else self._draw(prompt, enough, floor)
 
     def warn(self) -> None:
         if self._sentinels_first:
@@ -53,11 +59,12 @@ class Decoder:
                 "gap-filling mark such as <extra_id_0>, which is ruled out. It needs more training."
             )
 
-    def _draw(self, prompt: Ids, enough: Callable[[Ids], bool] | None) -> Task[list[Decoded]]:
+    def _draw(self, prompt: Ids, enough: Enough | None, floor: Floor | None) -> Task[list[Decoded]]:
         """Draws share a row for as long as they agree."""
         # A stream of chance for each reply, so that it does not depend on what else is in the batch.
         chance = [random.Random(f"{self.settings.seed}/{n}/{prompt}") for n in range(self.settings.draws)]
         replies, going = [Decoded([], False, 0.0)] * len(chance), [list(range(len(chance)))]
+        least = -math.inf
         ((chances, state),) = yield from ask(self._runtime.read, [prompt])
         while True:
             branches: dict[tuple[int, int], list[int]] = {}
@@ -69,6 +76,9 @@ class Decoder:
                     replies[n] = replies[n].then(token, chances[row], self._end)
                     if token != self._end and len(replies[n].ids) < self._limit:
                         branches.setdefault((row, token), []).append(n)
+                    elif floor and len(chance) > 1:
+                        least = max(least, floor(replies[n]))
+            branches = {branch: draws for branch, draws in branches.items() if replies[draws[0]].likelihood >= least}
             if not branches or (enough and enough(replies[0].ids)):
                 return replies
             going, move = list(branches.values()), Move(state, *map(list, zip(*branches, strict=True)))

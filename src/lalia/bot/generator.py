@@ -44,15 +44,15 @@ class Generator:
         decoder.warn()
         return drafts
 
-    def drafts(self, prompt: Ids, decoder: Decoder, watch: Watch | None = None) -> Task[list[Draft]]:
+    def drafts(
+        self, prompt: Ids, decoder: Decoder, watch: Watch | None = None, floor: Callable[[Draft], float] | None = None
+    ) -> Task[list[Draft]]:
         def enough(ids: Ids) -> bool:
-            return watch is not None and self.model.tokenizer.is_settled(ids) and watch(self._draft_text(ids)[0])
+            settled = self.model.tokenizer.is_settled(ids)
+            return settled and watch is not None and watch(self._draft(Decoded(ids, False, 0.0)).text)
 
-        drafts = []
-        for reply in (yield from decoder.decode(prompt, watch and enough)):
-            text, sound = self._draft_text(reply.ids)
-            drafts.append(Draft(text, reply.ended and sound, reply))
-        return drafts
+        replies = yield from decoder.decode(prompt, watch and enough, floor and (lambda own: floor(self._draft(own))))
+        return [self._draft(reply) for reply in replies]
 
     def losses(self, dialogues: Sequence[Dialogue], indexes: Sequence[Sequence[int]]) -> list[tuple[float, int]]:
         """For each dialogue, the nats and the tokens of the messages at its indexes, end marks included."""
@@ -73,6 +73,6 @@ class Generator:
         known |= zip(new, (yield from ask(self.runtime.score, [(prompt, list(ids)) for ids in new])), strict=True)
         return {text: known[ids] for text, ids in zip(texts, targets, strict=True)}
 
-    def _draft_text(self, ids: Ids) -> tuple[str, bool]:
-        text = self.model.tokenizer.decode(ids)
-        return clean(text.replace(_BROKEN, "")), _BROKEN not in text
+    def _draft(self, reply: Decoded) -> Draft:
+        text = self.model.tokenizer.decode(reply.ids)
+        return Draft(clean(text.replace(_BROKEN, "")), reply.ended and _BROKEN not in text, reply)

@@ -8,7 +8,7 @@ from torch import Tensor
 from transformers import AutoModelForCausalLM, Cache
 
 from lalia.models.loading import first_position
-from lalia.models.padding import padded
+from lalia.models.padding import attention_bias, padded
 from lalia.models.replying import Prefix, ReplyModel
 from lalia.models.template import Ids, Window
 
@@ -27,6 +27,12 @@ class CausalModel(ReplyModel):
         last = torch.zeros_like(mask)
         last[:, -1] = True
         return self._cached(ids, mask, last, None)
+
+    def all_logits(self, ids: Tensor, positions: Tensor, sees: Tensor, cache: Cache) -> Tensor:
+        """Unsharpened, at every position. Nothing in it waits for the device."""
+        inputs = {"attention_mask": attention_bias(sees, self.network.dtype), self._cache_name: cache}
+        logits: Tensor = self.network(input_ids=ids, use_cache=True, **inputs, **self._placed(positions)).logits
+        return logits
 
     def _go_on(self, prefix: Prefix, ids: Tensor, wanted: Tensor) -> tuple[Tensor, Prefix]:
         return self._cached(ids, torch.cat([prefix.mask, torch.ones_like(wanted)], 1), wanted, prefix.cache)

@@ -1,8 +1,11 @@
 """A generator and a sentence encoder on the compiled runtime. Nothing here imports torch."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +18,9 @@ from lalia.runtime.interface import Move, Next, Runtime
 from lalia.runtime.lanes import Lane, passes
 from lalia.runtime.pool import Held, Pool
 from lalia.runtime.session import Session
+
+if TYPE_CHECKING:
+    from lalia.runtime.static import StaticSession
 
 
 @dataclass(frozen=True)
@@ -35,11 +41,9 @@ class _Branches:
 
 
 class CompiledGenerator(Runtime):
-    name = "onnx"
-
-    def __init__(self, model: Prompter, session: Session) -> None:
-        self.model, self._session, self._lock = model, session, threading.RLock()
-        self.pool = Pool(2 * session.shape.layers, session.shape.key_heads, session.shape.head_size)
+    def __init__(self, model: Prompter, session: Session | StaticSession) -> None:
+        self.name, self.model, self._session, self._lock = session.name, model, session, threading.RLock()
+        self.pool = Pool(2 * 4 * session.shape.layers * session.shape.key_heads * session.shape.head_size)
         self._blank = model.template.blank
         self._blanks = int(self._blank is not None)
         self.tokens_read = 0
@@ -134,7 +138,7 @@ class CompiledGenerator(Runtime):
 
     def _run(self, lanes: Sequence[Lane]) -> list[Floats]:
         self.tokens_read += sum(len(lane.tokens) for lane in lanes)
-        self._session.attach(self.pool.arrays)
+        self._session.reserve(len(self.pool))
         return self._session.run(lanes)
 
 

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from transformers import PreTrainedModel
 
 from lalia.arrays import unit
 from lalia.batching import chunks
 from lalia.dialogue import Dialogue, Message
 from lalia.files import read_json
 from lalia.models import base
-from lalia.models.anatomy import FAMILIES, Anatomy, anatomy_of
+from lalia.models.anatomy import FAMILIES, anatomy_of
 from lalia.models.encoder import SentenceEncoder
 from lalia.models.loading import longest_input
 from lalia.models.prompting import Prompter
@@ -42,7 +41,7 @@ def compile_generator(saved: Path, texts: Sequence[str], out: Path) -> dict[str,
     network = Quantised(Graph(out / GRAPH), parts, spreads, pooled=True)
     logits = network.logits(network.states("tokens", "positions", "wanted")[-1], model.template.sharpness)
     network.save(network.graph("LogSoftmax", logits, axis=-1))
-    shape = _shape(model.network, parts, len(model.network.get_output_embeddings().weight))
+    shape = Shape.of(parts, longest_input(model.network), len(model.network.get_output_embeddings().weight))
     found = CompiledGenerator(model, Session(out, shape)).losses(windows)
     apart = float(np.abs(np.subtract(found, expected)).sum() / sum(len(window.targets) for window in windows))
     if not apart <= MOST_NATS:
@@ -62,7 +61,7 @@ def compile_encoder(saved: Path, texts: Sequence[str], out: Path) -> dict[str, A
     network = Quantised(Graph(out / GRAPH), parts, spreads, pooled=False)
     states = network.states("tokens", "positions", None)
     network.save(network.graph("Concat", states[len(states) // 2], states[-1], axis=-1))
-    shape = _shape(encoder.network, parts, 2 * encoder.width)
+    shape = Shape.of(parts, longest_input(encoder.network), 2 * encoder.width)
     found = CompiledEncoder(encoder.tokenizer, encoder.marks, Session(out, shape)).vectors(rows)
     cosine = float((unit(found) * unit(expected)).sum(-1).mean())
     if not cosine >= LEAST_COSINE:
@@ -73,10 +72,6 @@ def compile_encoder(saved: Path, texts: Sequence[str], out: Path) -> dict[str, A
 def _require_family(saved: Path) -> None:
     if (family := read_json(saved / "config.json").get("model_type")) not in FAMILIES:
         raise Unfit(f"the int8 runtime has no {family} models")
-
-
-def _shape(network: PreTrainedModel, parts: Anatomy, outputs: int) -> Shape:
-    return Shape(len(parts.layers), parts.heads, parts.key_heads, parts.head_size, longest_input(network), outputs)
 
 
 def _windows(model: Prompter, texts: Sequence[str]) -> list[Window]:

@@ -46,9 +46,17 @@ class Opener:
             return CompiledGenerator(prompter, session)
         from lalia import hardware
         from lalia.models import base
+        from lalia.models.anatomy import FAMILIES
+        from lalia.models.causal import CausalModel
         from lalia.runtime.eager import Eager
+        from lalia.runtime.static import StaticSession
 
-        return Eager(base.load(saved, hardware.compute_dtype()).to(hardware.device()))
+        model = base.load(saved, hardware.compute_dtype()).to(hardware.device())
+        if self._wanted == "auto" and has_gpu():
+            if isinstance(model, CausalModel) and model.network.config.model_type in FAMILIES:
+                return CompiledGenerator(model, StaticSession(model))
+            note(f"The generator runs on PyTorch without CUDA graphs, as it is a {model.network.config.model_type}.")
+        return Eager(model)
 
     def encoder(self) -> SentenceReader:
         saved = self.bot / "scorer" / "encoder"
@@ -61,11 +69,15 @@ class Opener:
         encoder.network.to(hardware.device())
         return encoder
 
-    def _session(self, part: str, saved: Path) -> Session | None:
-        (saved / "config.json").stat()  # Or transformers takes the path for a name on the Hub.
+    @property
+    def _wanted(self) -> str:
         runtime = (self.runtime or os.environ.get("LALIA_RUNTIME") or "auto").lower()
         require_choice("runtime", runtime, RUNTIMES)
-        if runtime == "torch" or (runtime == "auto" and has_gpu()):
+        return runtime
+
+    def _session(self, part: str, saved: Path) -> Session | None:
+        (saved / "config.json").stat()  # Or transformers takes the path for a name on the Hub.
+        if self._wanted == "torch" or (self._wanted == "auto" and has_gpu()):
             return None
         name = f"{part}-int{8 - integer_sums_overflow()}-{_fingerprint(saved)}"
         folder = self.bot / FOLDER / name

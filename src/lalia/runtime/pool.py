@@ -1,4 +1,4 @@
-"""The keys and values of the tokens that have been read, a slot for each token, shared between requests."""
+"""Which slots of a key-value cache are in use. There is one for each token read, and requests share them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections import deque
 
 import numpy as np
 
-from lalia.arrays import Floats, Integers
+from lalia.arrays import Integers
 from lalia.models.template import Ids
 
 BYTES = 400 * 2**20
@@ -26,11 +26,13 @@ class Held:
 
 
 class Pool:
-    def __init__(self, arrays: int, heads: int, head_size: int) -> None:
-        size = min(max(BYTES // (4 * arrays * heads * head_size), 1), _MOST_SLOTS)
-        self.arrays: list[Floats] = [np.zeros((size * heads, head_size), np.float32) for _ in range(arrays)]
+    def __init__(self, slot_bytes: int) -> None:
+        size = min(max(BYTES // slot_bytes, 1), _MOST_SLOTS)
         self._users, self._released = np.zeros(size, np.int32), deque[Integers]()
         self._prompts: list[tuple[Integers, Held]] = []
+
+    def __len__(self) -> int:
+        return len(self._users)
 
     def take(self, count: int) -> Held:
         while len(free := self._free()) < count:
@@ -38,7 +40,6 @@ class Pool:
                 del self._prompts[0]
             else:
                 self._users = np.pad(self._users, (0, len(self._users)))
-                self.arrays = [np.pad(array, ((0, len(array)), (0, 0))) for array in self.arrays]
         return self.hold(free[:count].copy())
 
     def hold(self, slots: Integers) -> Held:

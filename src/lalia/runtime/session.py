@@ -1,9 +1,12 @@
 """A compiled network, opened in onnxruntime."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import onnxruntime as ort
@@ -11,6 +14,9 @@ import onnxruntime as ort
 from lalia.arrays import Floats
 from lalia.processors import cores
 from lalia.runtime.lanes import Lane, feed
+
+if TYPE_CHECKING:
+    from lalia.models.anatomy import Anatomy
 
 GRAPH, FACTS = "graph.onnx", "facts.json"
 _MOST_THREADS = 16
@@ -24,7 +30,11 @@ class Shape:
     key_heads: int
     head_size: int
     positions: int
-    outputs: int
+    outputs: int = 0
+
+    @classmethod
+    def of(cls, parts: Anatomy, positions: int, outputs: int = 0) -> Shape:
+        return cls(len(parts.layers), parts.heads, parts.key_heads, parts.head_size, positions, outputs)
 
 
 def pool_names(layers: int) -> list[str]:
@@ -32,6 +42,8 @@ def pool_names(layers: int) -> list[str]:
 
 
 class Session:
+    name = "onnx"
+
     def __init__(self, folder: Path, shape: Shape) -> None:
         self.shape, options = shape, ort.SessionOptions()
         asked = os.environ.get("OMP_NUM_THREADS", "")
@@ -44,16 +56,19 @@ class Session:
         except Exception as error:  # The library's errors share no narrower class.
             raise ValueError(f"{folder.name}: {error}") from error
         self._inputs = {own.name for own in self._session.get_inputs()}
-        self._binding, self._pool = self._session.io_binding(), list[Floats]()
+        self._binding, self._pool, self._slots = self._session.io_binding(), dict[str, Floats](), 0
 
-    def attach(self, pool: list[Floats]) -> None:
+    def reserve(self, slots: int) -> None:
         """Each array is bound as an input and as its output, so the graph writes into it without a copy."""
-        if pool is not self._pool:
-            self._pool = pool
-            for name, array in zip(pool_names(self.shape.layers), pool, strict=True):
-                value = ort.OrtValue.ortvalue_from_numpy(array)
-                self._binding.bind_ortvalue_input(name, value)
-                self._binding.bind_ortvalue_output(f"new.{name}", value)
+        if slots == self._slots:
+            return
+        for name in pool_names(self.shape.layers):
+            array = np.zeros((slots * self.shape.key_heads, self.shape.head_size), np.float32)
+            array[: self._slots * self.shape.key_heads] = self._pool.get(name, 0)
+            self._pool[name], value = array, ort.OrtValue.ortvalue_from_numpy(array)
+            self._binding.bind_ortvalue_input(name, value)
+            self._binding.bind_ortvalue_output(f"new.{name}", value)
+        self._slots = slots
 
     def run(self, lanes: Sequence[Lane]) -> list[Floats]:
         """For each lane, a row for each of its wanted tokens."""

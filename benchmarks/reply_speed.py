@@ -1,0 +1,66 @@
+"""One reply at a time, beside transformers' generate on the same weights, and what 8 bits cost in bits per character.
+
+python benchmarks/reply_speed.py BOT DATA/dailydialog-el/test.el.jsonl.xz
+
+Both sides decode greedily and write as many tokens, with nothing cached from an earlier reply. transformers runs the
+bot's export. That of a bot that fills in blanks cannot use a cache, so the peer is then the saved network with a cache
+and no blanks: it writes nonsense, but does only half of Lalia's work.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+import transformers as hf
+
+import lalia
+from lalia.bot.settings import Decoding
+from lalia.dialogue import exchanges
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("bot", type=Path)
+parser.add_argument("data")
+parser.add_argument("--replies", type=int, default=20)
+parser.add_argument("--scored", type=int, default=100, help="dialogues for bits per character")
+options = parser.parse_args()
+dialogues, generator = lalia.read(options.data), lalia.load(options.bot).generator
+histories = [cases[len(cases) // 2].history for own in dialogues if (cases := list(exchanges([own])))]
+warm, *histories = histories[: options.replies + 1]
+greedy = Decoding(temperature=0, repetition_penalty=1, no_repeat_words=0, max_tokens=32)
+
+generator.generate([warm], greedy)
+start = time.perf_counter()
+replies = [generator.generate([history], greedy)[0][0].decoded for history in histories]
+own = (time.perf_counter() - start) / len(histories)
+prompts, lengths = [generator.model.prompt(h) for h in histories], [len(r.ids) + r.ended for r in replies]
+print(f"{sum(map(len, prompts)) / len(prompts):.0f} tokens in, {sum(lengths) / len(prompts):.1f} out")
+print(f"Lalia ({generator.runtime.name}): {own * 1000:.0f} ms")
+
+
+def peer(name: str, folder: Path, dtype: torch.dtype, attention: str) -> None:
+    network = hf.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, attn_implementation=attention)
+    times = []
+    for prompt, length in [(prompts[0], 2), *zip(prompts, lengths, strict=True)]:
+        ids, start = torch.tensor([prompt]), time.perf_counter()
+        with torch.inference_mode():
+            network.generate(
+                ids, attention_mask=torch.ones_like(ids), do_sample=False, min_new_tokens=length, max_new_tokens=length
+            )
+        times.append(time.perf_counter() - start)
+    seconds = sum(times[1:]) / len(prompts)
+    print(f"{name}, {dtype}, {attention}: {seconds * 1000:.0f} ms, {seconds / own:.1f}x", flush=True)
+
+
+hf.logging.set_verbosity_error()
+hf.logging.disable_progress_bar()
+for dtype, attention in ((torch.bfloat16, "sdpa"), (torch.bfloat16, "eager"), (torch.float32, "sdpa")):
+    peer("generate", options.bot / "generator", dtype, attention)
+if generator.model.template.blank is not None:
+    with tempfile.TemporaryDirectory() as scratch:
+        peer("generate with blanks", lalia.export(options.bot, Path(scratch) / "hf"), torch.bfloat16, "eager")
+
+for runtime in ("onnx", "torch"):
+    result = lalia.eval(lalia.load(options.bot, runtime=runtime), dialogues[: options.scored], metrics="bits_per_char")
+    print(f"Bits per character on {runtime}: {result.metrics['bits_per_char'].value:.4f}")
