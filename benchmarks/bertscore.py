@@ -19,14 +19,14 @@ from lalia.evaluation.observations import Answer
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data")
-parser.add_argument("--pairs", type=int, default=600)
+parser.add_argument("--pairs", type=int, default=400)
 options = parser.parse_args()
 cases = list(exchanges(read(options.data)))[: options.pairs]
 texts, references = [case.history.turns[-1] for case in cases], [case.reply for case in cases]
 
 peer, seconds = BERTScorer(BERTSCORE_MODEL, num_layers=9), {}
 peer.score(texts[:8], references[:8])
-for batch in (16, 64, 256):
+for batch in (8, 16, 64):
     start = time.monotonic()
     theirs = np.stack(peer.score(texts, references, batch_size=batch), 1)
     seconds[batch] = time.monotonic() - start

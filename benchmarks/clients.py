@@ -69,16 +69,10 @@ async def ask(client: httpx.AsyncClient, messages: list[dict], leaves: bool = Fa
     return Answer(r.status_code, text, first or whole, whole)
 
 
-def ask_all(running: Running, chats: list[list[dict]], clients: int = 1, **fields: object) -> list[Answer]:
+def ask_each(running: Running, chats: list[list[dict]], **fields: object) -> list[Answer]:
     async def work() -> list[Answer]:
-        turn = asyncio.Semaphore(clients)
-
-        async def one(messages: list[dict]) -> Answer:
-            async with turn:
-                return await ask(client, messages, **fields)
-
         async with connect(running) as client:
-            return await asyncio.gather(*map(one, chats))
+            return [await ask(client, messages, **fields) for messages in chats]
 
     return asyncio.run(work())
 

@@ -9,10 +9,9 @@ for Lalia's reply, and is credited with that reply's characters.
 """
 
 import argparse
-import time
 
 import httpx2 as httpx
-from clients import LALIA, ask_all, chat, server
+from clients import LALIA, ask_each, chat, server
 
 from lalia import read
 from lalia.processors import cores
@@ -25,13 +24,12 @@ options = parser.parse_args()
 warm, *chats = [chat(own.turns[: len(own.turns) // 2 | 1]) for own in read(options.data)[: options.replies + 1]]
 
 with server(*LALIA, options.bot) as running:
-    ours = ask_all(running, chats, mode="generate", samples=1, seed=0)
+    ours = ask_each(running, chats, mode="generate", samples=1, seed=0)
 with server(options.llama_server, "-m", options.stock, "-t", cores(), "-np", 1, "-c", 4096) as running:
     theirs = []
     for messages, text in zip([warm, *chats], ["Γεια", *(answer.text for answer in ours)], strict=True):
         tokens = len(httpx.post(running.url + "/tokenize", json={"content": text}).json()["tokens"])
-        theirs += ask_all(running, [messages], max_tokens=tokens + 1, ignore_eos=True, temperature=0)
-        time.sleep(0.05)
+        theirs += ask_each(running, [messages], max_tokens=tokens + 1, ignore_eos=True, temperature=0)
 
 characters = sum(len(answer.text) for answer in ours)
 for name, answers in (("Lalia", ours), ("llama.cpp", theirs[1:])):

@@ -2,9 +2,9 @@
 
 python benchmarks/reply_speed.py BOT DATA/dailydialog-el/test.el.jsonl.xz
 
-Both sides decode greedily and write as many tokens, with nothing cached from an earlier reply. transformers runs the
-bot's export. That of a bot that fills in blanks cannot use a cache, so the peer is then the saved network with a cache
-and no blanks: it writes nonsense, but does only half of Lalia's work.
+Both sides decode greedily and write as many tokens. Each history is from another dialogue. With --tokens, Lalia is kept
+from ending its reply. For a bot that fills in blanks there are two peers: its export, which can use no cache, and its
+network with a cache and no blanks, which writes nonsense but does only half of the work.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import torch
 import transformers as hf
 
 import lalia
+from lalia.bot.decoding import Decoder
 from lalia.bot.settings import Decoding
 from lalia.dialogue import exchanges
 
@@ -23,12 +24,20 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("bot", type=Path)
 parser.add_argument("data")
 parser.add_argument("--replies", type=int, default=20)
+parser.add_argument("--tokens", type=int, help="make every reply so long")
 parser.add_argument("--scored", type=int, default=100, help="dialogues for bits per character")
 options = parser.parse_args()
 dialogues, generator = lalia.read(options.data), lalia.load(options.bot).generator
 histories = [cases[len(cases) // 2].history for own in dialogues if (cases := list(exchanges([own])))]
 warm, *histories = histories[: options.replies + 1]
-greedy = Decoding(temperature=0, repetition_penalty=1, no_repeat_words=0, max_tokens=32)
+greedy = Decoding(temperature=0, repetition_penalty=1, no_repeat_words=0, max_tokens=options.tokens)
+if options.tokens:
+    constrained = Decoder._constrained
+
+    def endless(decoder: Decoder, chances: object, reply: list[int]) -> object:
+        return constrained(decoder, chances, [])
+
+    Decoder._constrained = endless
 
 generator.generate([warm], greedy)
 start = time.perf_counter()
@@ -61,6 +70,6 @@ if generator.model.template.blank is not None:
     with tempfile.TemporaryDirectory() as scratch:
         peer("generate with blanks", lalia.export(options.bot, Path(scratch) / "hf"), torch.bfloat16, "eager")
 
-for runtime in ("onnx", "torch"):
+for runtime in () if options.tokens else ("onnx", "torch"):
     result = lalia.eval(lalia.load(options.bot, runtime=runtime), dialogues[: options.scored], metrics="bits_per_char")
     print(f"Bits per character on {runtime}: {result.metrics['bits_per_char'].value:.4f}")

@@ -14,7 +14,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from clients import LALIA, Running, ask, ask_all, chat, connect, server
+from clients import LALIA, Running, ask, chat, connect, server
 
 from lalia import read
 
@@ -22,17 +22,23 @@ ONE_DRAFT = {"mode": "generate", "samples": 1}
 MODES = {"auto": {}, "retrieve": {"mode": "retrieve"}, "generate, one sample": ONE_DRAFT}
 
 
-async def conversations(running: Running, dialogues: list[list[str]], fields: dict) -> None:
-    answers = []
-    async with connect(running) as client:
-        for turns in dialogues:
+async def conversations(running: Running, dialogues: list[list[str]], clients: int, fields: dict) -> float:
+    """Replies a second."""
+    answers, waiting, start = [], iter(dialogues), time.perf_counter()
+
+    async def talk() -> None:
+        for turns in waiting:
             said = []
             for turn in turns[::2]:
                 answers.append(await ask(client, chat([*said, turn]), seed=0, **fields))
                 said += [turn, answers[-1].text]
-    for name in ("first", "whole"):
-        tenths = statistics.quantiles([1000 * getattr(answer, name) for answer in answers], n=10)
-        print(f"  {name}: median {tenths[4]:.0f} ms, nine in ten within {tenths[8]:.0f} ms, of {len(answers)}")
+
+    async with connect(running) as client:
+        await asyncio.gather(*(talk() for _ in range(clients)))
+    rate = len(answers) / (time.perf_counter() - start)
+    first, whole = (1000 * statistics.median(getattr(own, name) for own in answers) for name in ("first", "whole"))
+    print(f"  {clients} at once: {rate:.1f} a second, of {len(answers)}; medians {first:.0f} and {whole:.0f} ms")
+    return rate
 
 
 async def soak(running: Running, chats: list[list[dict]], seconds: int, connections: int = 200) -> None:
@@ -68,14 +74,8 @@ if options.soak:
     with server(*LALIA, options.bot) as running:
         asyncio.run(soak(running, histories[:100], options.soak))
 for name, fields in {} if options.soak else MODES.items():
-    print(name)
-    rates = []
-    for clients in (1, 16):
-        with server(*LALIA, options.bot) as running:
-            start = time.perf_counter()
-            ask_all(running, histories[:64], clients, seed=0, **fields)
-            rates.append(64 / (time.perf_counter() - start))
-            if clients == 1:
-                print(f"  ready in {running.ready:.2f} s")
-                asyncio.run(conversations(running, dialogues[100:115], fields))
-    print(f"  replies a second: {rates[0]:.1f} for one client, {rates[1]:.1f} for 16, {rates[1] / rates[0]:.1f}x")
+    with server(*LALIA, options.bot) as running:
+        print(f"{name}: ready in {running.ready:.2f} s")
+        parts = ((dialogues[:20], 1), (dialogues[20:84], 16))
+        one, many = (asyncio.run(conversations(running, part, clients, fields)) for part, clients in parts)
+    print(f"  {many / one:.1f}x")

@@ -24,7 +24,7 @@ from lalia.files import read_json
 from lalia.models.towers import TURNS
 from lalia.runtime.opening import Opener
 from lalia.runtime.tasks import Result, Task, finish_all
-from lalia.text.normalise import without_accents, words
+from lalia.text.normalise import words
 from lalia.text.restoring import Restorer, Spelling
 
 RETRIEVED = 6
@@ -95,7 +95,7 @@ class Bot:
         """Load now what the first reply would wait for."""
         turn = self.manifest.neutral_turn
         self.manifest.language.matches(turn)
-        self.reply([Dialogue.of(without_accents(turn))], decoding=Decoding(samples=2, max_tokens=2))
+        self.reply([Dialogue.of(turn)], decoding=Decoding(samples=2, max_tokens=2))
 
     def asked(self, dialogue: Dialogue) -> Dialogue:
         """What it reads of a dialogue that it answers."""

@@ -36,10 +36,12 @@ class BertScore:
                 raise LaliaError(f"--bertscore-layer is {layer}. {checkpoint.name} has layers 1 to {depth}.")
             self._network = load_network(AutoModel, checkpoint.folder, torch.float32, config)
         self._network.pooler = None  # type: ignore[assignment]
-        # Only the products are in bf16. Sums and norms stay exact, which keeps a score within 0.001.
+        # Only the linear layers are in bf16. Attention, sums and norms stay exact, which keeps a score within 0.001.
         for part in self._network.to(hardware.device()).eval().modules():
             if isinstance(part, nn.Linear):
                 part.to(hardware.compute_dtype())
+                part.register_forward_pre_hook(lambda layer, inputs: inputs[0].to(layer.weight.dtype))
+                part.register_forward_hook(lambda _, inputs, output: output.float())
         self._tokenizer = TextTokenizer(base.backend_tokenizer)
         self._marks = Marks(*([] if i is None else [i] for i in (base.cls_token_id, base.sep_token_id)))
         self.name = checkpoint.name
@@ -81,8 +83,7 @@ class BertScore:
         found = {}
         for batch in by_length([max(len(row), 1) for row in rows], _BATCH_TOKENS):
             ids, mask = padded([rows[i] or [0] for i in batch], self._network.device)
-            with hardware.autocast():
-                states = self._network(input_ids=ids, attention_mask=mask.long()).last_hidden_state
-            for i, own in zip(batch, normalize(states.float(), dim=-1).cpu(), strict=True):
+            states = self._network(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+            for i, own in zip(batch, normalize(states, dim=-1).cpu(), strict=True):
                 found[texts[i]] = own[: len(rows[i])]
         return found
