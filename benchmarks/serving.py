@@ -48,7 +48,9 @@ async def soak(running: Running, chats: list[list[dict]], seconds: int, connecti
         expected = [(await ask(client, messages, **fields)).text for messages, fields in requests]
 
         async def visit(chance: random.Random) -> None:
-            while time.monotonic() < end:
+            for _ in range(10 * seconds):
+                if time.monotonic() > end:
+                    break
                 i, leaves = chance.randrange(len(requests)), chance.random() < 0.2
                 answer = await ask(client, requests[i][0], leaves, **requests[i][1])
                 right = expected[i].startswith(answer.text) if leaves else answer.text == expected[i]

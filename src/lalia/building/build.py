@@ -30,8 +30,8 @@ from lalia.training.loop import single_accelerator
 from lalia.vocabulary.fit import Savings
 
 RETRIEVAL_SHARE = 0.25
-# Two checkpoints, while one replaces the other, of weights, two moments and the best weights; and the bot.
-_BYTES_A_PARAMETER = 2 * 16 + 3
+# Two checkpoints, while one replaces the other, of weights, two moments and the best weights; and the bot, also compiled.
+_BYTES_A_PARAMETER = 2 * 16 + 4
 
 
 class System(Protocol):
@@ -90,7 +90,7 @@ def _retrieval(
     if workspace.get("retrieval") is None:
         encoder = SentenceEncoder.from_base(base)
         turns = sum(len(dialogue.messages) for dialogue in job.train)
-        for_retrieval = 3 * encoder.network.num_parameters() + 8 * encoder.width * turns
+        for_retrieval = 4 * encoder.network.num_parameters() + 8 * encoder.width * turns
         workspace.require_space(
             (_BYTES_A_PARAMETER + 4 * bool(job.borrowed)) * model.network.num_parameters() + for_retrieval
         )
