@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from functools import cache
 
 os.environ["HF_HUB_OFFLINE"] = "1"
@@ -10,6 +11,7 @@ import pytest
 import standins
 import torch
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 import lalia
 from lalia import hardware
@@ -78,6 +80,14 @@ def saved(tmp_path):
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["LALIA_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("There is no chromium on the PATH.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
 
 
 @pytest.fixture

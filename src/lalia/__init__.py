@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lalia import data
+    from lalia import data, survey
     from lalia.api.bots import Chat, Ranking, Reply, build, chat, load, rank, reply
     from lalia.api.deploying import export, serve
     from lalia.api.measuring import compare, eval, score
@@ -43,6 +43,7 @@ __all__ = [
     "score",
     "serve",
     "study",
+    "survey",
     "train",
 ]
 
@@ -64,6 +65,6 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'lalia' has no attribute {name!r}")
-    if name == "data":
-        return import_module("lalia.data")
+    if name in ("data", "survey"):
+        return import_module(f"lalia.{name}")
     return getattr(import_module(f"lalia.{_HOMES.get(name, 'api.bots')}"), name)

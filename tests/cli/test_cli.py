@@ -85,3 +85,18 @@ def test_a_mistake_exits_2_with_one_message(run, bot, command, typed, message):
     code, out, error = run(command[0], bot.folder, *command[1:], typed=typed)
     assert (code, out, error.count("\n")) == (2, "", 1)
     assert message in error
+
+
+def test_a_survey_is_made_and_a_table_of_ratings_is_reported(run, bot, jsonl, saved, tmp_path):
+    made = run("survey", "create", jsonl(GREEK[:3]), "--bot", f"mine={bot.folder}", "--out", tmp_path / "my survey")
+    assert (made[0], made[1].endswith("my survey'\n"), "from mine, true replies" in made[2]) == (0, True, True)
+    rows = [f"r,{i},{system},fluency,{i + 3 * (system == 'b')}" for i in range(3) for system in "ab"]
+    status, out, _ = run("survey", "report", saved("\n".join(["rater,item,system,criterion,score", *rows])), "--json")
+    (found,) = json.loads(out)["comparisons"]
+    assert (status, found["a"], found["b"], found["criterion"], found["mann_whitney_p"]) == (
+        0,
+        "a",
+        "b",
+        "fluency",
+        0.1,
+    )

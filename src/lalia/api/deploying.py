@@ -36,8 +36,9 @@ def serve(
 ) -> Server:
     """Serve bots, each under its folder's name or its key in a mapping. Without `wait`, return once it answers."""
     key = api_key or os.environ.get(KEY_VARIABLE) or None
-    settings, named = Settings(host, port, key, mode, queue, None if log is None else Path(log)), _named(bots)
+    settings, named = Settings(host, key, mode, queue, None if log is None else Path(log)), _named(bots)
     manifests = [Manifest.load(_folder(bot)) for bot in named.values()]
+    from lalia.server.app import Service
     from lalia.server.records import append
     from lalia.server.running import Server, bound
 
@@ -50,7 +51,8 @@ def serve(
             opened = {name: load(bot) for name, bot in named.items()}
         for bot in opened.values():
             bot.warm_up()
-        server = Server(opened, settings, listener)
+        service = Service(opened, settings)
+        server = Server(service.app(), listener, service.close)
         undo.pop_all()
     note(f"Serving {', '.join(opened)}. Chat at {server.url}, or use the API at {server.url}/v1.")
     if wait:

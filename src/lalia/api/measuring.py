@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -14,8 +13,7 @@ from lalia.bot.manifest import Manifest
 from lalia.bot.settings import MODES
 from lalia.data import Data, read
 from lalia.data.cases import CANDIDATES, cases
-from lalia.data.formats.file import File
-from lalia.data.unpacking import contents
+from lalia.data.unpacking import one_file
 from lalia.errors import LaliaError, require_choice
 from lalia.evaluation import observations, retyping
 from lalia.evaluation.judge import Judge
@@ -165,7 +163,5 @@ def _aligned(given: Sequence[Lines]) -> list[list[str]]:
 def _lines(given: Lines, number: int) -> tuple[str, list[str]]:
     if not isinstance(given, str | os.PathLike):
         return f"Reference {number}" if number else "The list of replies", [clean(line) for line in given]
-    files = [File(name, data) for name, data in contents(os.fspath(given), Counter())]
-    if len(files) != 1:
-        raise LaliaError(f"{given} is not one file. Give a file with a text on each line.")
-    return files[0].name, [clean(line) for _, line in files[0].lines()]
+    file = one_file(os.fspath(given))
+    return file.name, [clean(line) for _, line in file.lines()]

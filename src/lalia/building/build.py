@@ -30,7 +30,7 @@ from lalia.training.loop import single_accelerator
 from lalia.vocabulary.fit import Savings
 
 RETRIEVAL_SHARE = 0.25
-# Two checkpoints, while one replaces the other, of weights, two moments and the best weights; and the bot, also compiled.
+# Two checkpoints, while one replaces the other, of weights, two moments and the best weights; and the compiled bot.
 _BYTES_A_PARAMETER = 2 * 16 + 4
 
 

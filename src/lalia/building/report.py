@@ -4,14 +4,13 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from lalia.bot.bot import Bot
 from lalia.building.tuning import Findings
 from lalia.console import clock, note
 from lalia.evaluation.intervals import estimates
 from lalia.evaluation.metrics import metric
 from lalia.files import write_text
+from lalia.pages import render
 from lalia.training import History
 from lalia.vocabulary.fit import Savings
 
@@ -54,8 +53,8 @@ class Chart:
 
 def write_report(bot: Bot, name: str, savings: Savings, histories: Sequence[History], findings: Findings) -> None:
     own, baseline = estimates(findings.bot), estimates(findings.baseline)
-    pages = Environment(loader=PackageLoader("lalia", "."), autoescape=True, undefined=StrictUndefined)
-    page = pages.get_template("building/report.html.jinja").render(
+    page = render(
+        "building/report.html.jinja",
         name=name,
         manifest=bot.manifest,
         indexed=len(bot.index.texts),

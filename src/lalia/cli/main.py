@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import lalia
-from lalia.cli import build, data, deploy, measure, research, use
+from lalia.cli import build, data, deploy, measure, research, survey, use
 from lalia.errors import LaliaError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -18,6 +18,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(data.app, name="data")
+app.add_typer(survey.app, name="survey")
 
 
 def _show_version(asked: bool) -> None:

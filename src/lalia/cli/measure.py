@@ -12,6 +12,7 @@ from lalia.cli.use import Bot, Mode, printable
 
 if TYPE_CHECKING:
     from lalia.evaluation.results import Comparison, Evaluation
+    from lalia.survey.findings import Findings
 
 Metrics = Annotated[str | None, Option(help="Names with commas, or all. Default: those that need no other model.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, not a table.")]
@@ -43,7 +44,7 @@ def eval(
     columns: Columns = None,
 ) -> None:
     """Measure a bot on test dialogues."""
-    _print(lalia.eval(**_with_files(locals())), as_json)
+    show(lalia.eval(**_with_files(locals())), as_json)
 
 
 def compare(
@@ -64,7 +65,7 @@ def compare(
     columns: Columns = None,
 ) -> None:
     """Measure bots side by side, with paired significance."""
-    _print(lalia.compare(**_with_files(locals())), as_json)
+    show(lalia.compare(**_with_files(locals())), as_json)
 
 
 def score(
@@ -80,7 +81,7 @@ def score(
 ) -> None:
     """Score replies from anywhere against references."""
     options = {name: value for name, value in locals().items() if name not in ("hypotheses", "references", "as_json")}
-    _print(lalia.score(hypotheses, *references, **options), as_json)
+    show(lalia.score(hypotheses, *references, **options), as_json)
 
 
 def _with_files(options: dict[str, Any]) -> dict[str, Any]:
@@ -90,5 +91,5 @@ def _with_files(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _print(result: "Evaluation | Comparison", as_json: bool) -> None:
+def show(result: "Evaluation | Comparison | Findings", as_json: bool) -> None:
     print(json.dumps(result.to_json(), ensure_ascii=False) if as_json else printable(str(result)))

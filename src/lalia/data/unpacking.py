@@ -11,9 +11,11 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path, PurePath
 from typing import IO, cast
 
+from lalia.data.formats.file import File
 from lalia.data.formats.workbooks import ZIP, is_spreadsheet
 from lalia.data.limits import check_line, check_size
 from lalia.errors import LaliaError
@@ -37,6 +39,13 @@ def contents(path: str, dropped: Counter[str]) -> Iterator[tuple[str, bytes]]:
     else:
         with _reading(path), open(path, "rb") as stream:
             yield from _opened(path, stream, dropped)
+
+
+def one_file(path: str) -> File:
+    files = list(islice(contents(path, Counter()), 2))
+    if len(files) != 1:
+        raise LaliaError(f"{path} is not one file. Name a single file.")
+    return File(*files[0])
 
 
 @contextmanager

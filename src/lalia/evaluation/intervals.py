@@ -78,11 +78,14 @@ def resampled(seen: Observations, names: Iterable[str]) -> dict[str, Resampled]:
 
 
 def corrected(tests: Sequence[Difference]) -> list[Difference]:
-    """Holm's correction, for tests that are read together."""
-    result, highest = list(tests), 0.0
-    for rank, i in enumerate(sorted(range(len(tests)), key=lambda i: tests[i].p)):
-        highest = max(highest, min((len(tests) - rank) * tests[i].p, 1.0))
-        result[i] = replace(tests[i], p=highest)
+    return [replace(test, p=p) for test, p in zip(tests, holm([test.p for test in tests]), strict=True)]
+
+
+def holm(chances: Sequence[float]) -> list[float]:
+    """Holm's correction, for the p values of tests that are read together."""
+    result, highest = list(chances), 0.0
+    for rank, i in enumerate(sorted(range(len(chances)), key=chances.__getitem__)):
+        result[i] = highest = max(highest, min((len(chances) - rank) * chances[i], 1.0))
     return result
 
 

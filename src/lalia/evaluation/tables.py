@@ -1,12 +1,15 @@
-"""A table of text, in the forms that people paste: plain, Markdown and LaTeX. Whatever a cell holds stays text."""
+"""A table of text, in the forms that people paste: plain, Markdown, CSV and LaTeX. Whatever a cell holds stays text."""
 
+import csv
+import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from lalia.evaluation.intervals import Difference, Estimate
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)")
+_FORMULA = re.compile(r"\s*'*[=+\-@]")
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"} | {c: "\\" + c for c in "&%$#_{}"}
 
@@ -50,6 +53,19 @@ class Table:
                 "\\end{table}\n",
             ]
         )
+
+
+def as_csv(rows: Iterable[Sequence[object]]) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    text = io.StringIO()
+    cells = ([f"'{own}" if isinstance(own, str) and _FORMULA.match(own) else own for own in row] for row in rows)
+    csv.writer(text).writerows(cells)
+    return text.getvalue()
+
+
+def from_cell(text: str) -> str:
+    """Without the apostrophe of `as_csv`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 def shown(found: Estimate | None) -> str:

@@ -23,10 +23,11 @@ from lalia.server.scheduler import Scheduler
 from lalia.server.settings import Settings
 
 _PAGES = {
-    "/": ("index.html", "text/html"),
-    "/chat.css": ("chat.css", "text/css"),
-    "/chat.js": ("chat.js", "text/javascript"),
-    "/api.js": ("api.js", "text/javascript"),
+    "/": ("server/web/index.html", "text/html"),
+    "/colours.css": ("colours.css", "text/css"),
+    "/chat.css": ("server/web/chat.css", "text/css"),
+    "/chat.js": ("server/web/chat.js", "text/javascript"),
+    "/api.js": ("server/web/api.js", "text/javascript"),
 }
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
@@ -37,8 +38,9 @@ _STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 
 
 class Service:
-    def __init__(self, bots: Mapping[str, Bot], settings: Settings, scheduler: Scheduler) -> None:
-        self._bots, self._settings, self._scheduler = bots, settings, scheduler
+    def __init__(self, bots: Mapping[str, Bot], settings: Settings) -> None:
+        scheduler = Scheduler(max(bot.generator.runtime.dialogues_at_once for bot in bots.values()), settings.queue)
+        self._bots, self._settings, self._scheduler, self.close = bots, settings, scheduler, scheduler.close
         self._records, self._watchers = Records(scheduler, settings.log), set[asyncio.Task[None]]()
         self._cards = {name: _card(name, bot) for name, bot in bots.items()}
 
@@ -52,7 +54,7 @@ class Service:
         app.include_router(guarded)
         app.add_route("/health", _constant(b'{"status":"ok"}', "application/json"))
         for path, (name, kind) in _PAGES.items():
-            app.add_route(path, _constant(files(__package__).joinpath("web", name).read_bytes(), kind))
+            app.add_route(path, _constant(files("lalia").joinpath(name).read_bytes(), kind))
         if self._settings.key:
             app.add_middleware(CORSMiddleware, allow_origins=["*"], allow_methods=["*"], allow_headers=["*"])
         return app

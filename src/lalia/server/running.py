@@ -5,17 +5,15 @@ from __future__ import annotations
 import signal
 import socket
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable
 from types import FrameType
 from typing import Self
 
 import uvicorn
+from starlette.types import ASGIApp
 
-from lalia.bot.bot import Bot
 from lalia.errors import LaliaError
-from lalia.server.app import Service
-from lalia.server.scheduler import Scheduler
-from lalia.server.settings import CLOSING_SECONDS, Settings
+from lalia.server.settings import CLOSING_SECONDS
 
 _IDLE_SECONDS = 75
 """Longer than a load balancer keeps a connection, so that it is never closed under a request."""
@@ -24,11 +22,10 @@ _IDLE_SECONDS = 75
 class Server:
     """It answers from threads of its own, until it is closed."""
 
-    def __init__(self, bots: Mapping[str, Bot], settings: Settings, listener: socket.socket) -> None:
-        at_once = max(bot.generator.runtime.dialogues_at_once for bot in bots.values())
-        self._scheduler = Scheduler(at_once, settings.queue)
+    def __init__(self, app: ASGIApp, listener: socket.socket, closed: Callable[[], None], path: str = "") -> None:
+        self._closed = closed
         config = uvicorn.Config(
-            Service(bots, settings, self._scheduler).app(),
+            app,
             log_config=None,
             access_log=False,
             lifespan="off",
@@ -40,7 +37,7 @@ class Server:
         config.load()
         self._server = uvicorn.Server(config)
         host, port = listener.getsockname()[:2]
-        self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        self.url = f"http://[{host}]:{port}{path}" if ":" in host else f"http://{host}:{port}{path}"
         listener.listen(config.backlog)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), name="lalia-http", daemon=True)
         self._thread.start()
@@ -59,7 +56,7 @@ class Server:
         """Finish the replies in flight, and stop."""
         self._server.should_exit = True
         self._thread.join()
-        self._scheduler.close()
+        self._closed()
 
     def __enter__(self) -> Self:
         return self
@@ -73,6 +70,8 @@ class Server:
 
 def bound(host: str, port: int) -> socket.socket:
     """It refuses connections until a `Server` listens on it."""
+    if not 0 <= port < 2**16:
+        raise LaliaError(f"The port is {port}. It must be from 1 to 65535, or 0 for any free one.")
     try:
         family, kind, protocol, _, address = min(socket.getaddrinfo(host or "0.0.0.0", port, type=socket.SOCK_STREAM))
         listener = socket.socket(family, kind, protocol)

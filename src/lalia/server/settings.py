@@ -17,7 +17,6 @@ CLOSING_SECONDS = 120
 @dataclass(frozen=True)
 class Settings:
     host: str
-    port: int
     key: str | None
     mode: str
     queue: int
@@ -25,8 +24,6 @@ class Settings:
 
     def __post_init__(self) -> None:
         require_choice("mode", self.mode, MODES)
-        if not 0 <= self.port < 2**16:
-            raise LaliaError(f"The port is {self.port}. It must be from 1 to 65535, or 0 for any free one.")
         if self.queue < 1:
             raise LaliaError(f"The queue is {self.queue}. It must be at least 1.")
         if self.key and not all("!" <= character <= "~" for character in self.key):

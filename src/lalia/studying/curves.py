@@ -1,18 +1,15 @@
 """A metric over k, as SVG: a panel for each model, a line for each approach."""
 
-import io
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lalia.evaluation.metrics import metric
+from lalia.evaluation.plotting import COLOURS, svg
 from lalia.studying.findings import Cell, Findings
 
-_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "lalia", "text.parse_math": False, "font.size": 9}
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _MARKERS = "osD^v"
 _COLUMNS = 2
 
@@ -23,8 +20,8 @@ def curves(findings: Findings, name: str) -> str:
     models, approaches = (list(dict.fromkeys(cell.label[axis] for cell in cells)) for axis in (0, 1))
     columns = min(len(models), _COLUMNS)
     rows = -(-len(models) // columns)
-    with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(4.2 * columns + 2, 3.4 * rows), layout="constrained")
+
+    def draw(figure: Figure) -> None:
         handles: dict[str, Any] = {}
         for number, model in enumerate(models, 1):
             axes = figure.add_subplot(rows, columns, number)
@@ -35,15 +32,14 @@ def curves(findings: Findings, name: str) -> str:
         figure.legend(
             [handles[own] for own in map(_label, approaches)], approaches, loc="outside right center", frameon=False
         )
-        text = io.StringIO()
-        figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
-    return text.getvalue()
+
+    return svg(draw, 4.2 * columns + 2, 3.4 * rows)
 
 
 def _panel(axes: Axes, cells: Sequence[Cell], approaches: Sequence[str], name: str, everything: int) -> None:
     places = {cell.k: min(cell.size, everything) for cell in cells if cell.k}
     for i, approach in enumerate(approaches):
-        style: dict[str, Any] = {"color": _COLOURS[i % len(_COLOURS)], "label": _label(approach)}
+        style: dict[str, Any] = {"color": COLOURS[i % len(COLOURS)], "label": _label(approach)}
         own = {cell.k: found for cell in cells if cell.approach == approach and (found := cell.estimate(name))}
         if level := own.pop(0, None):
             axes.axhline(level.value, linestyle="--", linewidth=1, **style)

@@ -1,19 +1,16 @@
 """A study's tables as Markdown, CSV and LaTeX, and its page: one file, with no scripts."""
 
-import base64
-import csv
-import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lalia.batching import chunks
 from lalia.console import clock
 from lalia.evaluation.metrics import metric
+from lalia.evaluation.plotting import data_address
 from lalia.evaluation.results import AS_GIVEN, CLEAN, FOLDED
-from lalia.evaluation.tables import Table, shown
+from lalia.evaluation.tables import Table, as_csv, shown
 from lalia.files import write_text
+from lalia.pages import render
 from lalia.studying import claims
 from lalia.studying.curves import curves
 from lalia.studying.findings import SOURCE_METRIC, Cell, Findings
@@ -34,15 +31,15 @@ def write(findings: Findings, folder: Path) -> None:
     plots = {name: curves(findings, name) for name in names}
     write_text(folder / "results.md", "\n".join(table.markdown() for table in tables))
     write_text(folder / "results.tex", "\n".join(table.latex() for table in tables))
-    write_text(folder / "results.csv", _csv(findings))
+    write_text(folder / "results.csv", as_csv(_rows(findings)))
     for name in names[:1]:
         write_text(folder / "curves.svg", plots[name])
-    pages = Environment(loader=PackageLoader("lalia", "."), autoescape=True, undefined=StrictUndefined)
-    page = pages.get_template("studying/report.html.jinja").render(
+    page = render(
+        "studying/report.html.jinja",
         findings=findings,
         corpus=findings.plan.corpus,
         tables=tables,
-        plots={name: base64.b64encode(svg.encode()).decode() for name, svg in plots.items()},
+        plots={name: data_address(svg) for name, svg in plots.items()},
     )
     write_text(folder / "report.html", page)
 
@@ -88,19 +85,14 @@ def _first_seeds(cells: list[Cell]) -> Table:
     return Table("The first seed of each", header, rows, remark)
 
 
-def _csv(findings: Findings) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(
-        ("model", "approach", "k", "seeds", "view", "metric", "value", "low", "high", "seed_sd", "signature")
-    )
+def _rows(findings: Findings) -> Iterator[Sequence[object]]:
+    yield "model", "approach", "k", "seeds", "view", "metric", "value", "low", "high", "seed_sd", "signature"
     for cell in findings.cells:
-        # A spreadsheet would run a name that starts like a formula.
-        label = [f"'{part}" if part.lstrip()[:1] in tuple("=+-@") else part for part in cell.label]
         views = cell.outcomes[0].views
         for view, name in ((view, name) for view, own in cell.values.items() for name in own):
             found, signature = cell.estimate(name, view), metric(name).signature(views.get(view, views[AS_GIVEN]))
             assert found
-            numbers = ("" if own is None else f"{own:.6g}" for own in (*vars(found).values(), cell.spread(name, view)))
-            writer.writerow((*label, len(cell.outcomes), view or "test", name, *numbers, signature))
-    return text.getvalue()
+            numbers = (
+                "" if own is None else float(f"{own:.6g}") for own in (*vars(found).values(), cell.spread(name, view))
+            )
+            yield *cell.label, len(cell.outcomes), view or "test", name, *numbers, signature

@@ -3,15 +3,13 @@
 import hashlib
 import json
 import tomllib
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from lalia.data.formats.file import File
-from lalia.data.unpacking import contents
+from lalia.data.unpacking import one_file
 from lalia.errors import LaliaError
 
 MAX_BYTES = 2**20
@@ -28,11 +26,10 @@ Checked = TypeVar("Checked", bound=Section)
 
 
 def read_toml(path: str, changes: Changes = ()) -> dict[str, Any]:
-    files = [File(name, data) for name, data in contents(path, Counter())]
-    if len(files) != 1 or len(files[0].data) > MAX_BYTES:
+    if len((file := one_file(path)).data) > MAX_BYTES:
         raise LaliaError(f"{path} is not one TOML file of at most {MAX_BYTES >> 20} MB.")
     try:
-        values = tomllib.loads(files[0].text)
+        values = tomllib.loads(file.text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise LaliaError(f"{path} is not TOML: {error}. Put quotes around text, and write \\ in a path as /.") from None
     for name, value in changes.items() if isinstance(changes, Mapping) else map(_change, changes):

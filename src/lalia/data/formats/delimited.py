@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -30,10 +30,20 @@ def has_columns(file: File) -> bool:
 
 def read(file: File) -> Records:
     separator, layout, _ = _best(file)
-    csv.field_size_limit(max(csv.field_size_limit(), _LARGEST_CELL))
-    # Many tools write TSV without any quoting, so that a quotation mark there is just text.
-    quoted = separator != "\t" or _is_well_quoted(file)
-    return table.from_rows(_rows(file, separator, quoted, layout), file, file.name)
+    return table.from_rows(_rows(file, separator, layout), file, file.name)
+
+
+def rows_under(file: File, is_header: Callable[[list[str]], bool]) -> Iterator[table.Row]:
+    """All the rows of a table of something else than dialogues, by the separator that shows its header."""
+    shows = (own for own in _SEPARATORS if any(map(is_header, _peeked(file, own))))
+    return _rows(file, separator, None) if (separator := next(shows, None)) else iter(())
+
+
+def _peeked(file: File, separator: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows += ([cell.strip() for cell in row] for row in islice(_reader(file, separator, False), table.PEEKED))
+    return rows
 
 
 def _reader(file: File, separator: str, strict: bool, quoted: bool = True) -> Iterator[list[str]]:
@@ -46,9 +56,7 @@ def _best(file: File) -> tuple[str, Layout | None, bool]:
     """The separator that shows a header, or else the most regular columns; its layout; and whether they are."""
     found = []
     for separator in _SEPARATORS:
-        rows: list[list[str]] = []
-        with suppress(csv.Error):
-            rows += ([cell.strip() for cell in row] for row in islice(_reader(file, separator, False), table.PEEKED))
+        rows = _peeked(file, separator)
         width, count = (Counter(len(row) for row in rows if len(row) > 1).most_common(1) or [(1, 0)])[0]
         share = count / max(sum(map(any, rows)), 1)
         layout = table.layout_of(rows, file)
@@ -67,7 +75,10 @@ def _is_well_quoted(file: File) -> bool:
         return False
 
 
-def _rows(file: File, separator: str, quoted: bool, layout: Layout | None) -> Iterator[table.Row]:
+def _rows(file: File, separator: str, layout: Layout | None) -> Iterator[table.Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), _LARGEST_CELL))
+    # Many tools write TSV without any quoting, so that a quotation mark there is just text.
+    quoted = separator != "\t" or _is_well_quoted(file)
     reader, line = _reader(file, separator, True, quoted), 1
     width = len(layout.header) if layout else 0
     try:

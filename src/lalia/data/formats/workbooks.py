@@ -29,9 +29,22 @@ def is_parquet(file: File) -> bool:
 
 def read_workbook(file: File) -> Records:
     """Every sheet that shows, and that holds dialogues."""
+    passed, shown = list[NoDialogues](), 0
+    for name, rows in sheets(file):
+        shown += 1
+        try:
+            yield from table.from_rows(rows, file, name)
+        except NoDialogues as nothing:
+            passed.append(nothing)
+    if passed and len(passed) == shown:
+        raise passed[0]
+    for reason in passed:
+        note(f"Passed over: {reason}")
+
+
+def sheets(file: File) -> Iterator[tuple[str, Iterator[table.Row]]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    passed: list[NoDialogues] = []
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(file.data))
         shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
@@ -39,16 +52,9 @@ def read_workbook(file: File) -> Records:
         for title in shown:
             name = f"{file.name}, sheet {title!r}"
             cells = book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
-            try:
-                yield from table.from_rows(((f"{name}, row {i}", row) for i, row in enumerate(cells, 1)), file, name)
-            except NoDialogues as nothing:
-                passed.append(nothing)
+            yield name, iter([(f"{name}, row {i}", row) for i, row in enumerate(cells, 1)])
     except CalamineError as error:
         raise NoDialogues(f"{file.name} cannot be read as a spreadsheet ({error}). Save it as xlsx or CSV.") from None
-    if passed and len(passed) == len(shown):
-        raise passed[0]
-    for reason in passed:
-        note(f"Passed over: {reason}")
 
 
 def read_parquet(file: File) -> Records:
