@@ -83,6 +83,5 @@ with tempfile.TemporaryDirectory() as scratch:
         ((raters,),) = store.rows("SELECT count(*) FROM raters")
 differing = sum(stored.get(page) != confirmed.get(page) for page in stored | confirmed)
 print(f"{raters} raters, {len(confirmed):,} pages confirmed, {differing} lost, doubled or changed")
-print(
-    f"Median {statistics.median(seconds) * 1000:.0f} ms, 95% within {statistics.quantiles(seconds, n=20)[-1] * 1000:.0f} ms"
-)
+steps = [1000 * step for step in statistics.quantiles(seconds, n=20)]
+print(f"Median {steps[9]:.0f} ms, 95% within {steps[18]:.0f} ms")

@@ -130,7 +130,8 @@ def _tune_policy(bot: Bot, answered: Sequence[Exchange], pools: Sequence[Sequenc
     def closeness(texts: list[str]) -> Floats:
         meaning: Floats = (meanings(table.turns(texts)) * meanings(table.turns(references))).sum(1)
         wording = [overlap(key(text), key(true)) for text, true in zip(texts, references, strict=True)]
-        return np.mean([meaning, wording], 0).astype(float)
+        mean: Floats = (meaning + np.array(wording)) / 2
+        return mean
 
     *mixes, generated, retrieved = map(closeness, picks)
     best = best_beyond_noise(mixes)

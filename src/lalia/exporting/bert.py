@@ -25,6 +25,7 @@ def as_bert(network: PreTrainedModel) -> BertLMHeadModel:
         weights[name.replace(old, _NAMES[old], 1)] = weight
     weights[_POSITIONS] = weights[_POSITIONS][first_position(network) :]
     shape = {name: value for name, value in network.config.to_dict().items() if name != "model_type"}
-    bert = BertLMHeadModel(BertConfig(**shape | {"max_position_embeddings": len(weights[_POSITIONS])}))
+    shape["max_position_embeddings"] = len(weights[_POSITIONS])
+    bert = BertLMHeadModel(BertConfig(**shape))
     bert.load_state_dict(weights)
     return bert

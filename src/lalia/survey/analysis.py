@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from scipy.stats import mannwhitneyu
@@ -135,7 +136,7 @@ class _Criterion:
     def comparisons(self) -> Iterator[tuple[Comparison, Uncertain]]:
         for (i, a), (j, b) in combinations(enumerate(self._systems), 2):
             own = (self._left == i) & (self._right == j) if self._paired else (self._left == i) | (self._left == j)
-            scores, first, more = self._scores[own], self._left[own] == i, dict[str, float]()
+            scores, first, more = self._scores[own], self._left[own] == i, dict[str, Any]()
             if not own.any():
                 continue
             if self._paired:

@@ -40,8 +40,8 @@ class Findings:
         analyses, people = {name: Analysis.of(own) for name, own in groups.items()}, means.pop("")
         rated = {key: collected.known[key] for own in people.values() for key in own if key in collected.known}
         for name, values in measured(rated, judge, bot).items():
-            for criterion, own in people.items():
-                analyses[""].correlations += correlations(name, values, criterion, own)
+            for criterion, theirs in people.items():
+                analyses[""].correlations += correlations(name, values, criterion, theirs)
         for model, criteria in means.items():
             for criterion, values in criteria.items():
                 analyses[model].correlations += correlations(model, values, criterion, people.get(criterion, {}))

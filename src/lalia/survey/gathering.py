@@ -43,7 +43,7 @@ class Question:
 
 def questions(dialogues: Sequence[Dialogue], count: int, seed: int, at_the_end: bool) -> list[Question]:
     """One from each of `count` dialogues, at a random reply or, for replies that were written before, at its end."""
-    chance, found = random.Random(seed), {}
+    chance, found = random.Random(seed), dict[object, Question]()
     for row in chance.sample(range(len(dialogues)), len(dialogues)):
         dialogue = dialogues[row]
         own = cases([dialogue])

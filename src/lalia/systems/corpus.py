@@ -37,7 +37,7 @@ class Most(Section):
     source: Count | None = None
     source_test: Count = 300
     text: Count | None = None
-    turns: int | None = Field(None, ge=2)
+    turns: int | None = Field(default=None, ge=2)
     """Of each dialogue, from its start."""
 
 
