@@ -6,8 +6,8 @@ import sys
 import time
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
-import torch
 from standins import GREEK
 
 import lalia
@@ -150,6 +150,6 @@ def test_a_killed_build_resumes_to_the_same_bot(small, tmp_path, jsonl, capsys):
 
 
 def test_validation_changes_the_policy_only_beyond_noise():
-    default = torch.zeros(4)
-    assert best_beyond_noise([default, torch.tensor([1.0, -1.0, 1.0, -0.8])]) == 0
-    assert best_beyond_noise([default, torch.tensor([1.0, -1.0, 1.0, -0.8]), torch.full([4], 0.02)]) == 2
+    default = np.zeros(4)
+    assert best_beyond_noise([default, np.array([1.0, -1.0, 1.0, -0.8])]) == 0
+    assert best_beyond_noise([default, np.array([1.0, -1.0, 1.0, -0.8]), np.full([4], 0.02)]) == 2

@@ -156,6 +156,8 @@ def test_nothing_private_reaches_a_bot(saved, small, tmp_path):
         turns = [*dialogue.turns, "Ζηνοβία, γράψε στο zx@example.org", "Έγινε Ιππόλυτε, πάρε με στο 694 555 0199"]
         lines += [f"{day}/3/25, 9:{i:02} - {('Ιππόλυτος', 'Ζηνοβία')[i % 2]}: {text}" for i, text in enumerate(turns)]
     bot = lalia.build(saved("\n".join(lines), "Chat with Ζηνοβία.txt"), tmp_path / "bot", **small)
-    stored = b"".join(path.read_bytes() for path in bot.folder.rglob("*.*") if path.suffix != ".safetensors").decode()
-    assert not [secret for secret in ("ηνοβ", "ππόλυτ", "zx@", "555 0199") if secret in stored]
+    stored = b"".join(
+        path.read_bytes() for path in bot.folder.rglob("*.*") if path.suffix not in (".safetensors", ".bin")
+    )
+    assert not [secret for secret in ("ηνοβ", "ππόλυτ", "zx@", "555 0199") if secret.encode() in stored]
     assert "[" not in lalia.chat(bot, mode="retrieve").say("[name], γράψε στο [email]")

@@ -79,7 +79,7 @@ def test_the_character_baseline_is_a_distribution():
 
 
 def test_eval_gives_the_bits_per_character_of_the_plain_model(bot, fp32):
-    opened = lalia.load(bot.folder)
+    opened = lalia.load(bot.folder, runtime="torch")
     model, bits, characters = opened.generator.model, 0.0, 0
     dialogues = [dialogue.before(3) for dialogue in GREEK[400:403]]
     for dialogue in dialogues:
@@ -93,6 +93,8 @@ def test_eval_gives_the_bits_per_character_of_the_plain_model(bot, fp32):
         characters += sum(map(len, dialogue.turns[1:]))
     found = lalia.eval(opened, dialogues, metrics="bits_per_char").metrics["bits_per_char"]
     assert found.value == pytest.approx(bits / characters, rel=1e-4)
+    compiled = lalia.eval(bot, dialogues, metrics="bits_per_char").metrics["bits_per_char"]
+    assert compiled.value == pytest.approx(found.value, rel=0.01)
 
 
 def test_eval_ranks_given_candidates_as_rank_does(bot):
