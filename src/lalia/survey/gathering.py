@@ -48,7 +48,7 @@ def questions(dialogues: Sequence[Dialogue], count: int, seed: int, at_the_end: 
         dialogue = dialogues[row]
         own = cases([dialogue])
         if at_the_end and dialogue.answer is None:
-            own = own[-1:] if dialogue.messages[-1].role == "assistant" else []
+            own = own[-1:] if own and dialogue.messages[-1].role == "assistant" else []
         case = chance.choice(own) if own else None
         question = Question(row, case.history, case.reply) if case else Question(row, dialogue, None)
         if question.history.turns:
