@@ -86,7 +86,7 @@ def _tables(found: Analysis) -> Iterator[Table]:
     header += ["Mann-Whitney p", "Holm"] * (not found.paired) + ["more ratings"]
     yield Table("Comparisons", header, [_compared(own) for own in found.comparisons], _TESTS)
     rows = [[own.criterion, *map(_number, list(vars(own).values())[1:])] for own in found.agreement]
-    header = ["criterion", "Fleiss' kappa", "Krippendorff's alpha, ordinal", "interval"]
+    header = ["criterion", "Fleiss' kappa", "Krippendorff's alpha", "alpha for equal steps"]
     yield Table(
         "Agreement between raters", header, [row for row in rows if any(row[1:])], "0 is chance, and 1 is perfect."
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -84,7 +85,7 @@ def from_table(path: str) -> Collected:
         if missing := [name for name in COLUMNS if not cells[name]]:
             raise LaliaError(f"{place}: the {missing[0]} is empty. Fill it in on every row.")
         system, against, criterion = (
-            spellings.setdefault((name == "criterion", cells.get(name, "").casefold()), cells.get(name, ""))
+            spellings.setdefault((name == "criterion", _folded(cells.get(name, ""))), cells.get(name, ""))
             for name in ("system", "against", "criterion")
         )
         score = _score(cells["score"], place)
@@ -133,9 +134,13 @@ def _header(row: Sequence[object]) -> dict[str, int] | None:
     return names if names.keys() >= set(COLUMNS) else None
 
 
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def _score(text: str, place: str) -> float:
     try:
-        score = float(text.replace(",", ".").replace("−", "-"))
+        score = float(_folded(text).replace(",", ".").replace("−", "-"))
     except ValueError:
         score = math.nan
     if not abs(score) <= _LARGEST_SCORE:
