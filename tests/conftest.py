@@ -22,6 +22,11 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """An archive's bytes hold the time, and all workers must give a test the same name."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture
 def fp32(monkeypatch):
     """For comparisons that bf16 would blur."""

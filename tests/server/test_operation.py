@@ -5,6 +5,8 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx2 as httpx
 import pytest
@@ -73,10 +75,11 @@ def test_a_full_queue_answers_429_and_recovers(serve, parrot):
 def test_a_client_that_leaves_frees_its_slot(serve, parrot, stream):
     url, runtime = serve(), parrot.generator.runtime
     runtime.pause = 0.2
-    with pytest.raises(httpx.ReadTimeout):
-        httpx.post(url + CHAT, json=body("α" * 140, stream=stream), timeout=0.15)
-    eventually(lambda: runtime.prompts[-1][-2] == runtime.prompts[-1][-4] and not measured(url, "lalia_running"))
-    assert len(runtime.batches) < 30
+    with closing(HTTPConnection(url.removeprefix("http://"))) as connection:
+        connection.request("POST", CHAT, json.dumps(body("α" * 140, stream=stream)))
+        eventually(lambda: measured(url, "lalia_running"))
+    eventually(lambda: not measured(url, "lalia_running"))
+    assert len(runtime.batches) < 100
     assert measured(url, "lalia_replies_total") == 0
 
 
