@@ -56,6 +56,7 @@ def _panel(axes: Axes, cells: Sequence[Cell], approaches: Sequence[str], name: s
             }
             axes.errorbar([aside * places[k] for k in own], values, (lows, highs), **style, **marks)
     axes.set_xscale("log")
+    axes.set_xlim(min(places.values(), default=1) / 1.3, max(places.values(), default=1) * 1.3)
     axes.set_xticks(list(places.values()), [str(k) for k in places])
     axes.set_xticks([], minor=True)
     direction = {1: " (higher is better)", -1: " (lower is better)", 0: ""}[metric(name).better]
