@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,6 +36,12 @@ def atomic(path: Path) -> Iterator[Path]:
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def scratch_beside(path: Path) -> tempfile.TemporaryDirectory[str]:
+    """A hidden folder on the same disk, from which finished work can be renamed to `path`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return tempfile.TemporaryDirectory(prefix=f".{path.name}-", dir=path.parent)
 
 
 def flush(path: Path) -> None:

@@ -118,6 +118,15 @@ def load(bot: Bot | Folder, *, runtime: str | None = None) -> Bot:
     return Bot.load(bot, runtime)
 
 
+def folder_of(bot: Bot | Folder) -> Path:
+    return Path(bot) if isinstance(bot, str | os.PathLike) else bot.folder
+
+
+def name_of(bot: Bot | Folder) -> str:
+    """Its folder's. A link keeps its own name."""
+    return Path(os.path.abspath(folder_of(bot))).name
+
+
 def chat(bot: Bot | Folder, *, mode: str = "auto", **decoding: Any) -> Chat:
     """Start a conversation. The other keywords are the fields of `Decoding`."""
     require_choice("mode", mode, MODES)

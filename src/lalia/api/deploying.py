@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lalia.api.bots import Folder, load
+from lalia.api.bots import Folder, folder_of, load, name_of
 from lalia.bot.manifest import Manifest
 from lalia.console import note
 from lalia.errors import LaliaError, require_choice
@@ -37,7 +37,7 @@ def serve(
     """Serve bots, each under its folder's name or its key in a mapping. Without `wait`, return once it answers."""
     key = api_key or os.environ.get(KEY_VARIABLE) or None
     settings, named = Settings(host, key, mode, queue, None if log is None else Path(log)), _named(bots)
-    manifests = [Manifest.load(_folder(bot)) for bot in named.values()]
+    manifests = [Manifest.load(folder_of(bot)) for bot in named.values()]
     from lalia.server.app import Service
     from lalia.server.records import append
     from lalia.server.running import Server, bound
@@ -68,7 +68,7 @@ def export(
     if precision and format != "gguf":
         raise LaliaError("--precision is only for --format gguf. Leave it out.")
     require_choice("precision", precision := (precision or PRECISIONS[0]).lower(), PRECISIONS)
-    manifest = Manifest.load(folder := _folder(bot))
+    manifest = Manifest.load(folder := folder_of(bot))
     from lalia.exporting.destination import staged
 
     with staged(Path(out), format, overwrite) as unfinished:
@@ -78,10 +78,6 @@ def export(
     return Path(out)
 
 
-def _folder(bot: Bot | Folder) -> Path:
-    return Path(bot) if isinstance(bot, str | os.PathLike) else bot.folder
-
-
 def _named(bots: Bot | Folder | Sequence[Bot | Folder] | Mapping[str, Bot | Folder]) -> Mapping[str, Bot | Folder]:
     if not bots:
         raise LaliaError("There is no bot to serve. Give the folder of one.")
@@ -89,7 +85,7 @@ def _named(bots: Bot | Folder | Sequence[Bot | Folder] | Mapping[str, Bot | Fold
         return bots
     named: dict[str, Bot | Folder] = {}
     for bot in bots if isinstance(bots, Sequence) and not isinstance(bots, str) else [bots]:
-        if (name := Path(os.path.abspath(_folder(bot))).name) in named:
+        if (name := name_of(bot)) in named:
             raise LaliaError(
                 f"Two bots are called {name}, after their folders. Rename one, or link to it by another name."
             )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
-from lalia.api.bots import Folder, load
+from lalia.api.bots import Folder, folder_of, load, name_of
 from lalia.bot.manifest import Manifest
 from lalia.bot.settings import MODES
 from lalia.console import in_batches, note
@@ -19,7 +18,7 @@ from lalia.data import Data, read
 from lalia.data.unpacking import one_file
 from lalia.endpoint import KEY, Client, Endpoint
 from lalia.errors import LaliaError, require_choice
-from lalia.files import flush, write_text, writing
+from lalia.files import flush, scratch_beside, write_text, writing
 from lalia.journal import Journal
 from lalia.server.settings import is_loopback
 from lalia.survey import gathering, wording
@@ -86,16 +85,15 @@ def create(
             for name, own in _clients(models, endpoint)
         ),
     ]
-    for name, bot in _named(bots, lambda bot: Path(os.path.abspath(getattr(bot, "folder", bot))).name):
-        Manifest.load(Path(getattr(bot, "folder", bot)))
+    for name, bot in _named(bots, name_of):
+        Manifest.load(folder_of(bot))
         sources.append((name, partial(_replies, bot, histories, mode)))
     if truth and asked[0].reference:
         sources.append((TRUTH, lambda: [own.reference or "" for own in asked]))
     _check_names([name for name, _ in sources], design)
 
     with writing(out):
-        out.resolve().parent.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix=".survey-", dir=out.resolve().parent)
+        scratch = scratch_beside(out.resolve())
     with scratch:
         (unfinished := Path(scratch.name) / "new").mkdir(0o700)
         write_text(unfinished / wording.FILE, _interface(text, design))
@@ -185,13 +183,13 @@ def _replies(bot: Bot | Folder, histories: Sequence[Any], mode: str) -> list[str
     return in_batches("Replying", histories, partial(load(bot).reply, mode=mode))
 
 
-def _named(given: Named[Any], name_of: Callable[[Any], str]) -> list[tuple[str, Any]]:
+def _named(given: Named[Any], default_name: Callable[[Any], str]) -> list[tuple[str, Any]]:
     if isinstance(given, Mapping):
         return list(given.items())
     found = []
     for own in given if isinstance(given, Sequence) and not isinstance(given, str) else [given]:
         name, is_named, rest = own.partition("=") if isinstance(own, str) and not os.path.exists(own) else ("", "", "")
-        found.append((name.strip(), rest) if is_named else (name_of(own), own))
+        found.append((name.strip(), rest) if is_named else (default_name(own), own))
     return found
 
 

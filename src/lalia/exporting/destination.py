@@ -2,13 +2,12 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from lalia.errors import LaliaError
-from lalia.files import flush, read_json, write_json, writing
+from lalia.files import flush, read_json, scratch_beside, write_json, writing
 
 LISTING = "lalia-export.json"
 
@@ -19,8 +18,7 @@ def staged(out: Path, format: str, overwrite: bool) -> Iterator[Path]:
     target, single = out.resolve(), format == "gguf"
     with writing(out):
         _check(out, single, overwrite)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent)
+        scratch = scratch_beside(target)
     with scratch, writing(out):
         unfinished = Path(scratch.name) / "new"
         if not single:

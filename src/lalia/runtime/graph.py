@@ -1,6 +1,6 @@
 """Writing an ONNX graph, with its large tensors in a file beside it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -70,10 +70,9 @@ class Graph:
         self._constants.append(tensor)
         return name
 
-    def save(self, metadata: Mapping[str, str] | None = None) -> None:
+    def save(self) -> None:
         graph = helper.make_graph(self._nodes, "lalia", self._inputs, self._outputs, self._constants)
         domains = {"": _OPSET} | {node.domain: 1 for node in self._nodes if node.domain}
         opsets = [helper.make_opsetid(*pair) for pair in domains.items()]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="lalia")
-        helper.set_model_props(model, dict(metadata or {}))
         self._path.write_bytes(model.SerializeToString())

@@ -5,7 +5,6 @@ from __future__ import annotations
 import mmap
 import os
 import shutil
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ import xxhash
 
 from lalia.console import note
 from lalia.errors import require_choice
-from lalia.files import cache_folder, flush, read_json, write_json, writing
+from lalia.files import cache_folder, flush, read_json, scratch_beside, write_json, writing
 from lalia.models.prompting import Prompter
 from lalia.models.sentences import SentenceReader
 from lalia.processors import has_gpu, integer_sums_overflow
@@ -100,10 +99,9 @@ class Opener:
         work = compiling.compile_generator if part == "generator" else compiling.compile_encoder
         texts = self.texts[:: len(self.texts) // _SAMPLE_TEXTS + 1]
         with writing(folder):
-            folder.parent.mkdir(parents=True, exist_ok=True)
             for stale in folder.parent.glob(f"*{part}-*") if self.building else ():
                 shutil.rmtree(stale)
-            scratch = tempfile.TemporaryDirectory(prefix=f".{part}-", dir=folder.parent)
+            scratch = scratch_beside(folder)
         with scratch:
             (unfinished := Path(scratch.name) / folder.name).mkdir()
             try:
