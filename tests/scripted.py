@@ -3,6 +3,7 @@
 import copy
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -55,8 +56,8 @@ class Parrot(Runtime):
 
 def parroting(bot):
     parrot = copy.copy(bot)
-    parrot.__dict__.pop("scorer", None)
-    parrot.generator = Generator(Parrot(), tokens_a_word=1_000)
+    parrot._generator = Generator(Parrot(), tokens_a_word=1_000)
+    parrot._chatter = replace(bot.chatter, generator=parrot.generator)
     parrot.understood = lambda dialogue: dialogue
     return parrot
 

@@ -140,6 +140,16 @@ def save(family, folder):
     elif family == "bert":
         backend, marks = wordpiece(), {"cls_token": "[CLS]", "sep_token": "[SEP]", "pad_token": "[PAD]"}
         network = hf.BertForMaskedLM(hf.BertConfig(vocab_size=backend.get_vocab_size(), **shape))
+    elif family in ("bert-reader", "xlm-roberta-reader"):
+        # Cross-encoders: one with segments and a pooler, one with neither and two separators between the texts.
+        backend, shape = (wordpiece if family == "bert-reader" else unigram)(), shape | {"num_labels": 1}
+        if family == "bert-reader":
+            marks = {"cls_token": "[CLS]", "sep_token": "[SEP]", "pad_token": "[PAD]"}
+            config = hf.BertConfig(vocab_size=backend.get_vocab_size(), **shape)
+        else:
+            backend.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+            config = hf.XLMRobertaConfig(vocab_size=backend.get_vocab_size(), type_vocab_size=1, **shape)
+        network = hf.AutoModelForSequenceClassification.from_config(config)
     elif family == "greek-bert":
         # Uncased, with weights in a .bin file, and no tokenizer but a list of pieces.
         pieces = wordpiece([without_accents(text.lower()) for text in MULTILINGUAL]).get_vocab()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lalia import data, survey
-    from lalia.api.bots import Chat, Ranking, Reply, build, chat, load, rank, reply
+    from lalia.api.bots import Chat, Ranking, Reply, build, chat, docs, load, rank, reply
     from lalia.api.deploying import export, serve
     from lalia.api.measuring import compare, eval, score
     from lalia.api.research import study, train
@@ -34,6 +34,7 @@ __all__ = [
     "chat",
     "compare",
     "data",
+    "docs",
     "eval",
     "export",
     "load",

@@ -59,6 +59,27 @@ class Dialogue:
         return self.origin or f"Dialogue {self.id!r}"
 
     @property
+    def style(self) -> str | None:
+        """The name of the style to reply in."""
+        return self._text("style")
+
+    @property
+    def question(self) -> str | None:
+        """About what the last turn left unsaid."""
+        return self._text("question")
+
+    @property
+    def unsaid(self) -> str | None:
+        """The answer to `question`."""
+        return self._text("answer")
+
+    def with_extra(self, **values: Any) -> Dialogue:
+        return replace(self, extra={**self.extra, **values})
+
+    def _text(self, name: str) -> str | None:
+        return (clean(value) or None) if isinstance(value := self.extra.get(name), str) else None
+
+    @property
     def has_assistant(self) -> bool:
         return any(message.role == "assistant" for message in self.messages)
 
@@ -93,10 +114,15 @@ class Dialogue:
         """The history that message `index` answers."""
         return replace(self, messages=self.messages[:index], candidates=(), answer=None)
 
-    def last_turn_alone(self) -> Dialogue:
+    def last_turns(self, count: int) -> Dialogue:
         """With the system message, if there is one."""
         spoken = [message for message in self.messages if message.role != "system"]
-        return replace(self, messages=(*(m for m in self.messages[:1] if m.role == "system"), *spoken[-1:]))
+        return replace(self, messages=(*(m for m in self.messages[:1] if m.role == "system"), *spoken[-count:]))
+
+    def with_system(self, text: str) -> Dialogue:
+        """With `text` at the start of its system message."""
+        own = [message.content for message in self.messages[:1] if message.role == "system"]
+        return replace(self, messages=(Message("\n".join([text, *own]), "system"), *self.messages[len(own) :]))
 
     def then(self, message: Message) -> Dialogue:
         return replace(self, messages=(*self.messages, message))

@@ -11,6 +11,7 @@ from lalia import LaliaError
 from lalia.batching import by_count
 from lalia.objectives.next_token import NextToken
 from lalia.systems.approaches import Training, published
+from lalia.systems.config import read_toml
 from lalia.systems.recipe import read_recipe
 from lalia.training import History, Stage, Task
 from lalia.training.schedule import Schedule
@@ -55,13 +56,15 @@ def test_batches_of_a_count_cover_everything_once(lengths, count):
 
 
 def test_samples_are_nested_and_depend_on_the_seed():
-    _, corpus, _ = read_recipe(str(EXAMPLE), EXAMPLE.parent, ())
+    _, corpus, _ = read_recipe(read_toml(str(EXAMPLE)), "recipe", EXAMPLE.parent)
     assert corpus.sample(32, 1) == corpus.sample(128, 1)[:32] != corpus.sample(32, 2)
     assert not set(corpus.sample("all", 0)) & set(corpus.valid)
 
 
 def test_dialogues_can_be_cut_to_their_first_turns():
-    whole, cut = (read_recipe(str(EXAMPLE), EXAMPLE.parent, own)[1] for own in ((), ["data.most.turns=2"]))
+    whole, cut = (
+        read_recipe(read_toml(str(EXAMPLE), own), "recipe", EXAMPLE.parent)[1] for own in ((), ["data.most.turns=2"])
+    )
     assert [own.turns for own in cut.train + cut.valid] == [own.turns[:2] for own in whole.train + whole.valid]
 
 

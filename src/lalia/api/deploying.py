@@ -17,6 +17,7 @@ from lalia.server.settings import KEY_VARIABLE, Settings
 
 if TYPE_CHECKING:
     from lalia.bot.bot import Bot
+    from lalia.endpoint import Endpoint
     from lalia.server.running import Server
 
 FORMATS = ("hf", "onnx", "gguf")
@@ -32,6 +33,8 @@ def serve(
     mode: str = "auto",
     queue: int = 256,
     log: Folder | None = None,
+    translator: Folder | None = None,
+    endpoint: str | Endpoint | None = None,
     wait: bool = True,
 ) -> Server:
     """Serve bots, each under its folder's name or its key in a mapping. Without `wait`, return once it answers."""
@@ -48,8 +51,9 @@ def serve(
         listener = undo.enter_context(bound(host, port))
         with ThreadPoolExecutor(1) as aside:  # The language identifier takes as long to load as a bot.
             aside.submit(manifests[0].language.matches, manifests[0].neutral_turn)
-            opened = {name: load(bot) for name, bot in named.items()}
+            opened = {name: load(bot, translator=translator, endpoint=endpoint) for name, bot in named.items()}
         for bot in opened.values():
+            bot.mode(mode)
             bot.warm_up()
         service = Service(opened, settings)
         server = Server(service.app(), listener, service.close)
@@ -69,6 +73,8 @@ def export(
         raise LaliaError("--precision is only for --format gguf. Leave it out.")
     require_choice("precision", precision := (precision or PRECISIONS[0]).lower(), PRECISIONS)
     manifest = Manifest.load(folder := folder_of(bot))
+    if "generator" not in manifest.bases or manifest.settings.get("system") == "dual-style":
+        raise LaliaError(f"{folder} has no generator that another runtime can run. Use lalia serve.")
     from lalia.exporting.destination import staged
 
     with staged(Path(out), format, overwrite) as unfinished:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +18,7 @@ from lalia.data.unpacking import one_file
 from lalia.errors import LaliaError, require_choice
 from lalia.evaluation import observations, retyping
 from lalia.evaluation.judge import Judge
-from lalia.evaluation.metrics import FROM_TEXT, chosen
+from lalia.evaluation.metrics import FROM_TEXT, OF_SOME_BOTS, chosen
 from lalia.evaluation.results import AS_GIVEN, FOLDED, Comparison, Evaluation
 from lalia.text.language import Language, detect, language_code
 from lalia.text.normalise import clean
@@ -39,6 +40,7 @@ def eval(
     *,
     metrics: Names = None,
     mode: str = "auto",
+    style: str | None = None,
     sample: int | None = 300,
     seed: int = 0,
     candidates: int = CANDIDATES,
@@ -53,7 +55,15 @@ def eval(
     trial = _trial([bot], data, judge, mode, sample, seed, candidates, inputs)
     from lalia.evaluation.evaluate import evaluate
 
-    return evaluate(load(bot), trial, mode, fold)
+    opened, names = load(bot), list(judge.metrics)
+    if name := opened.style_named(style):
+        trial = replace(
+            trial, cases=[replace(own, dialogue=own.dialogue.with_extra(style=name)) for own in trial.cases]
+        )
+    if not metrics or metrics == "all":
+        asked = opened.manifest.selects and any(case.dialogue.question for case in trial.cases)
+        names += OF_SOME_BOTS["styles"] * bool(name) + OF_SOME_BOTS["unsaid"] * asked
+    return evaluate(opened, replace(trial, judge=replace(judge, metrics=names)), mode, fold, name)
 
 
 def compare(

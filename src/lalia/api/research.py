@@ -10,7 +10,8 @@ from lalia.api.bots import Folder
 from lalia.building.budget import Budget
 from lalia.building.workspace import Workspace
 from lalia.console import note
-from lalia.systems.config import Changes
+from lalia.systems.catalogue import LOW_RESOURCE, open_system
+from lalia.systems.config import Changes, read_toml
 from lalia.systems.recipe import read_recipe
 
 if TYPE_CHECKING:
@@ -26,7 +27,15 @@ def train(
     Paths in the file start from `data`, or else from the file's own folder. `set` changes its values.
     """
     workspace = Workspace(Path(out), overwrite)
-    own, corpus, job = read_recipe(os.fspath(recipe), Path(data or Path(recipe).parent), set)
+    path, folder = os.fspath(recipe), Path(data or Path(recipe).parent)
+    if str((values := read_toml(path, set)).get("system", LOW_RESOURCE)).lower() != LOW_RESOURCE:
+        system = open_system(values, path, folder)
+        system.checkpoint = workspace.checkpoint_of
+        with workspace.claimed(system.job.identity):
+            from lalia.building.build import assemble
+
+            return assemble(system.job, workspace, Budget(None), system.train)
+    own, corpus, job = read_recipe(values, path, folder)
     with workspace.claimed(job.identity):
         from lalia.building.build import build
         from lalia.systems.low_resource import LowResource

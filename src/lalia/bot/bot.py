@@ -2,47 +2,66 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from lalia.bot.choosing import Candidate, Said, choose, finalists, hopeless_nats, is_whole
+from lalia.batching import chunks
+from lalia.bot.chatting import Chatter
+from lalia.bot.choosing import Candidate, choose
 from lalia.bot.decoding import Decoder
-from lalia.bot.faq import look_up
-from lalia.bot.generator import Draft, Generator, Watch
+from lalia.bot.generator import Generator, Watch
+from lalia.bot.grounding import Grounding
 from lalia.bot.index import ReplyIndex
 from lalia.bot.manifest import Manifest, damaged
 from lalia.bot.matcher import Matcher
-from lalia.bot.scorer import Scorer, Signals
+from lalia.bot.ranker import Ranker
+from lalia.bot.scorer import Signals
+from lalia.bot.selection import Selector
 from lalia.bot.settings import MODES, Decoding
+from lalia.bot.style import Style, instruction
 from lalia.dialogue import Dialogue
-from lalia.errors import require_choice
+from lalia.documents.faithful import is_faithful
+from lalia.documents.library import Library
+from lalia.errors import LaliaError, require_choice
 from lalia.files import read_json
-from lalia.models.towers import TURNS
+from lalia.models.tokenizer import TextTokenizer
+from lalia.models.towers import Towers
+from lalia.runtime.interface import Runtime
 from lalia.runtime.opening import Opener
 from lalia.runtime.tasks import Result, Task, finish_all
-from lalia.text.normalise import words
+from lalia.text.knowledge import KNOWLEDGE_ENTRIES, KNOWLEDGE_TURNS, likest_entries
 from lalia.text.restoring import Restorer, Spelling
 
-RETRIEVED = 6
-_SEARCHED = 60
 _RESTORED_CHARACTERS = 8_000
 """No model reads further back than that."""
 
 
 class Bot:
-    styles: Sequence[str] = ()
-
     def __init__(self, folder: Path, runtime: str | None = None, building: bool = False) -> None:
-        self.folder, self.manifest = folder, Manifest.load(folder)
-        self.index = ReplyIndex.load(folder / "replies")
-        opener = Opener(folder, self.index.texts, runtime, building)
-        self.generator = Generator(opener.generator(), self.manifest.tokens_a_word)
-        self.matcher = Matcher.load(folder / "scorer", opener.encoder())
-        self.restorer = Restorer(Spelling(**read_json(folder / "spelling.json")))
+        self.folder, self.manifest = folder, (manifest := Manifest.load(folder))
+        parts, shelf = manifest.parts, folder / "documents" / manifest.documents.folder if manifest.documents else None
+        library = Library.load(shelf) if shelf else None
+        index = ReplyIndex.load(folder / "replies") if "replies" in parts else None
+        opener = Opener(folder, index.texts if index else library.sentences if library else (), runtime, building)
+        self._generator = Generator(opener.generator(), manifest.tokens_a_word) if "generator" in parts else None
+        self.encoder, self._chatter = opener.encoder(), None
+        if index:
+            ranker = Ranker(opener.pairs("ranker"), manifest.knowledge) if "ranker" in parts else None
+            matcher, tuned = Matcher.load(folder / "scorer", self.encoder), None
+            if "tuned" in parts:
+                tuned = Matcher(opener.encoder("tuned"), Towers.load(folder / "tuned"), matcher.lexicon)
+            self._chatter = Chatter(manifest, index, matcher, tuned, self._generator, ranker)
+        self.grounding = Grounding(
+            manifest, Selector(self.encoder, opener.pairs("reader") if library else None), library
+        )
+        self.styles = Style.load_all(folder) if "styles" in parts else {}
+        spelled = filter(None, (folder if index else None, shelf))
+        restorers = [Restorer(Spelling(**read_json(own / "spelling.json"))) for own in spelled]
+        self.restorer, self._document_restorer = restorers[0], restorers[-1]
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str], runtime: str | None = None) -> Bot:
@@ -50,46 +69,111 @@ class Bot:
         with damaged(Path(folder)):
             return cls(Path(folder), runtime)
 
-    @cached_property
-    def scorer(self) -> Scorer:
-        return Scorer(self.matcher, self.generator, self.manifest.neutral_turn)
+    @property
+    def chatter(self) -> Chatter:
+        if self._chatter is None:
+            raise LaliaError("The bot was built from documents alone, so it has no scorer. Build it with DATA.")
+        return self._chatter
+
+    @property
+    def generator(self) -> Generator:
+        if self._generator is None:
+            raise LaliaError("The bot has no generator. Use the mode auto, or build a bot from dialogues.")
+        return self._generator
+
+    @property
+    def index(self) -> ReplyIndex:
+        return self.chatter.index
+
+    @property
+    def tokenizer(self) -> TextTokenizer:
+        """What counts the tokens of a request."""
+        return (self._generator.model if self._generator else self.encoder).tokenizer
+
+    @property
+    def dialogues_at_once(self) -> int:
+        return (self._generator.runtime if self._generator else Runtime).dialogues_at_once
+
+    def decoder(self, settings: Decoding | None = None) -> Decoder | None:
+        return self._generator.decoder(settings or self.manifest.decoding) if self._generator else None
 
     def rank(self, dialogues: Sequence[Dialogue]) -> list[list[float]]:
         """A score for each of each dialogue's candidates. Higher is better."""
-        found = self.signals([self.understood(dialogue) for dialogue in dialogues])
-        return [signals.scores(self.manifest.weights).tolist() for signals in found]
+        return self._each(self.chatter.scores, [self.understood(dialogue) for dialogue in dialogues])
 
     def signals(self, dialogues: Sequence[Dialogue]) -> list[Signals]:
-        return self._each(self.scorer.signals, dialogues)
+        return self._each(self.chatter.scorer.signals, dialogues)
 
     def reply(self, dialogues: Sequence[Dialogue], mode: str = "auto", decoding: Decoding | None = None) -> list[str]:
         """Answer each dialogue's last message."""
-        decoder = self.generator.decoder(decoding or self.manifest.decoding)
-        chosen = self._each(lambda dialogue: self.answer(dialogue, mode, decoder), dialogues)
-        decoder.warn()
-        return [candidate.text for candidate in chosen]
+        return [candidate.text for candidate in self.answers(dialogues, mode, decoding)]
+
+    def answers(
+        self, dialogues: Sequence[Dialogue], mode: str = "auto", decoding: Decoding | None = None
+    ) -> list[Candidate]:
+        """The same, with their sources."""
+        return self._decoded(lambda decoder, dialogue: self.answer(dialogue, mode, decoder), dialogues, decoding)
+
+    def unsaid(self, dialogues: Sequence[Dialogue]) -> list[str | None]:
+        """The answer to each dialogue's `question`, if it has one and the bot was trained to find them."""
+        asked = [dialogue for dialogue in dialogues if dialogue.question and self.manifest.selects]
+        model: Any = self.generator.model if asked else None
+        found = iter([text for span in chunks(len(asked), 64) for text in model.unsaid(asked[span])])
+        return [next(found) if dialogue.question and asked else None for dialogue in dialogues]
 
     def known_answers(self, dialogues: Sequence[Dialogue], mode: str = "auto") -> list[str | None]:
-        """The stored answer to each last message that asks a stored question."""
-        return self._each(lambda dialogue: self._known(self.understood(dialogue), self._mode(mode)), dialogues)
+        return self._each(lambda dialogue: self.chatter.known(self.understood(dialogue), self.mode(mode)), dialogues)
 
     def candidates(self, dialogues: Sequence[Dialogue], mode: str = "auto") -> list[list[Candidate]]:
         """The finalists for each dialogue, scored."""
-        decoder = self.generator.decoder(self.manifest.decoding)
-        pools = self._each(lambda own: self._pool(self.asked(own), self._mode(mode), decoder), dialogues)
-        decoder.warn()
-        return pools
+        return self._decoded(
+            lambda decoder, own: self.chatter.pool(self.asked(own), self.mode(mode), decoder, None), dialogues
+        )
 
-    def answer(self, dialogue: Dialogue, mode: str, decoder: Decoder, watch: Watch | None = None) -> Task[Candidate]:
+    def answer(
+        self, dialogue: Dialogue, mode: str, decoder: Decoder | None, watch: Watch | None = None
+    ) -> Task[Candidate]:
         """`watch` is only for a bot that `writes_once`."""
-        dialogue, mode = self.asked(dialogue), self._mode(mode)
-        if known := (yield from self._known(dialogue, mode)):
-            return Candidate(known, generated=False)
-        return choose((yield from self._pool(dialogue, mode, decoder, watch)), self.manifest.policy)
+        asked, mode, policy = self.asked(dialogue), self.mode(mode), self.manifest.policy
+        documents = self.manifest.documents
+        if self._chatter and not (documents and documents.kept):
+            known = yield from self._chatter.known(asked, "auto" if documents and mode == "retrieve" else mode)
+            if known:
+                return Candidate(known, generated=False)
+        if (documents or dialogue.documents) and (mode != "generate" or self._reads_library):
+            outcome = yield from self.grounding.look_up(_restored(dialogue, self._document_restorer))
+            if mode == "generate":
+                asked = self.asked(replace(dialogue, documents=dialogue.documents or tuple(outcome.nearest)))
+            elif outcome.quote:
+                if policy.rewrites and mode == "auto" and decoder:
+                    return (yield from self._reworded(dialogue, outcome.quote, decoder))
+                return outcome.quote
+            elif not (outcome.is_small_talk and self._chatter) or policy.questions_only:
+                return Candidate(outcome.stock, generated=False)
+        style = self.styles.get(self.style_named(dialogue.style, strict=False) or "")
+        return choose((yield from self.chatter.pool(asked, mode, decoder, style, watch)), policy)
+
+    def mode(self, mode: str) -> str:
+        """What `auto` stands for in this bot."""
+        require_choice("mode", mode, MODES)
+        policy = self.manifest.policy
+        if mode == "generate":
+            self.generator  # noqa: B018 (it says why there is none)
+        if mode != "auto" or policy.generates == policy.retrieves:
+            return mode
+        return "generate" if policy.generates else "retrieve"
+
+    def style_named(self, name: str | None, strict: bool = True) -> str | None:
+        """In any letter case."""
+        found = next((own for own in self.styles if own.casefold() == (name or "").casefold()), None)
+        if name and strict and not found:
+            known = f"Choose from: {', '.join(self.styles)}." if self.styles else "It was built with none."
+            raise LaliaError(f"The bot has no style {name[:80]!r}. {known}")
+        return found
 
     def writes_once(self, mode: str, decoding: Decoding) -> bool:
         """Whether there is nothing to choose between, so that a reply can be shown while it is written."""
-        return self._mode(mode) == "generate" and decoding.draws == decoding.beams == 1
+        return self.mode(mode) == "generate" and decoding.draws == decoding.beams == 1
 
     def warm_up(self) -> None:
         """Load now what the first reply would wait for."""
@@ -98,81 +182,57 @@ class Bot:
         self.reply([Dialogue.of(turn)], decoding=Decoding(samples=2, max_tokens=2))
 
     def asked(self, dialogue: Dialogue) -> Dialogue:
-        """What it reads of a dialogue that it answers."""
-        return self.understood(dialogue.last_turn_alone() if self.manifest.policy.questions_only else dialogue)
+        """What its generator reads of a dialogue that it answers."""
+        dialogue = self.understood(dialogue.last_turns(1) if self.manifest.policy.questions_only else dialogue)
+        if style := self.style_named(dialogue.style, strict=False):
+            return dialogue.with_extra(style=style).with_system(instruction(style))
+        if dialogue.documents and self.manifest.function_words is not None:
+            chosen = likest_entries(dialogue.documents, dialogue.lang, dialogue.turns, KNOWLEDGE_ENTRIES)
+            return dialogue.last_turns(KNOWLEDGE_TURNS).with_system(" ".join(chosen))
+        return dialogue
 
     def understood(self, dialogue: Dialogue) -> Dialogue:
         """With what the user typed in the language's own spelling."""
-        texts, room, restore = [], _RESTORED_CHARACTERS, self.restorer.restore
-        for message in reversed(dialogue.messages):
-            room -= len(message.content)
-            texts.append(restore(message.content) if message.role == "user" and room >= 0 else message.content)
-        return dialogue.reworded(reversed(texts))
+        return _restored(dialogue, self.restorer)
+
+    @property
+    def _reads_library(self) -> bool:
+        return bool(self.manifest.documents) and (
+            self.manifest.function_words is not None or self.generator.model.reads_documents
+        )
+
+    def _reworded(self, dialogue: Dialogue, quote: Candidate, decoder: Decoder) -> Task[Candidate]:
+        """The longest draft that says nothing new, or else the source's own words."""
+        prompt = self.generator.model.prompt(
+            self.understood(dialogue).last_turns(KNOWLEDGE_TURNS).with_system(quote.text)
+        )
+        drafts, free = (yield from self.generator.drafts(prompt, decoder)), self.manifest.function_words or ()
+        source = " ".join(own["text"] for own in quote.sources)
+        faithful = [
+            own.text for own in drafts if own.whole and source == quote.text and is_faithful(own.text, source, free)
+        ]
+        return replace(quote, text=max(faithful, key=len), generated=True) if faithful else quote
+
+    def _decoded(
+        self,
+        task: Callable[[Decoder | None, Dialogue], Task[Result]],
+        dialogues: Sequence[Dialogue],
+        decoding: Decoding | None = None,
+    ) -> list[Result]:
+        results = self._each(partial(task, decoder := self.decoder(decoding)), dialogues)
+        if decoder:
+            decoder.warn()
+        return results
 
     def _each(self, task: Callable[[Dialogue], Task[Result]], dialogues: Sequence[Dialogue]) -> list[Result]:
-        size, count = self.generator.runtime.dialogues_at_once, len(dialogues)
+        size, count = self.dialogues_at_once, len(dialogues)
         waves = (range(start, min(start + size, count)) for start in range(0, count, size))
         return finish_all([task(dialogue) for dialogue in dialogues], waves)
 
-    def _mode(self, mode: str) -> str:
-        require_choice("mode", mode, MODES)
-        policy = self.manifest.policy
-        if mode != "auto" or policy.generates == policy.retrieves:
-            return mode
-        return "generate" if policy.generates else "retrieve"
 
-    def _known(self, dialogue: Dialogue, mode: str) -> Task[str | None]:
-        if mode == "generate":
-            return None
-        answer, nearness = yield from look_up(dialogue.turns[-1], self.matcher, self.index)
-        # With nothing but questions stored and nothing to be generated, the nearest is the best that there is.
-        policy = self.manifest.policy
-        anyway = policy.questions_only and mode == "retrieve"
-        return answer if answer and is_whole(answer) and (anyway or nearness >= policy.known_question) else None
-
-    def _pool(
-        self, dialogue: Dialogue, mode: str, decoder: Decoder, watch: Watch | None = None
-    ) -> Task[list[Candidate]]:
-        said, drafts, policy = Said(dialogue), list[Draft](), self.manifest.policy
-
-        def floor(draft: Draft) -> float:
-            return draft.decoded.likelihood - hopeless_nats(policy) if self._generated(draft, said).sound else -math.inf
-
-        pool = [] if mode == "generate" else (yield from self._retrieved(dialogue, said))
-        if mode != "retrieve":
-            drafts = yield from self.generator.drafts(self.generator.model.prompt(dialogue), decoder, watch, floor)
-            pool += [self._generated(draft, said) for draft in dict.fromkeys(drafts)]
-        if len(pool) == 1:
-            return pool
-        pool = finalists(self._scored(pool, (yield from self.scorer.guesses(_with(dialogue, pool), drafts))), policy)
-        return self._scored(pool, (yield from self.scorer.signals(_with(dialogue, pool), drafts)))
-
-    def _scored(self, pool: Sequence[Candidate], signals: Signals) -> list[Candidate]:
-        weights = self.manifest.weights
-        # A generator copies words at will, so shared spelling says nothing for its replies.
-        scores = {False: signals.scores(weights), True: signals.scores(replace(weights, spelling=0))}
-        return [
-            replace(own, score=float(scores[own.generated][i]), likelihood=float(signals.likelihoods[i]))
-            for i, own in enumerate(pool)
-        ]
-
-    def _retrieved(self, dialogue: Dialogue, said: Said) -> Task[list[Candidate]]:
-        history, towers = dialogue.turns[-TURNS:], self.matcher.towers
-        turns = (yield from self.matcher.table(history)).histories([history])
-        bonus = self.manifest.policy.same_question
-        found = yield from self.index.search(towers.histories(turns)[0], towers.meanings(turns[0, 0]), bonus, _SEARCHED)
-        pools: dict[bool, list[Candidate]] = {True: [], False: []}
-        for text, sameness in found.items():
-            if len(pools[True]) < RETRIEVED:
-                sound = said.allows(text)
-                pools[sound].append(Candidate(text, False, sound, sameness))
-        return [*pools[True], *pools[False]][:RETRIEVED]
-
-    def _generated(self, draft: Draft, said: Said) -> Candidate:
-        text = draft.text
-        sound = draft.whole and bool(words(text)) and said.allows(text) and self.manifest.language.matches(text)
-        return Candidate(text, True, sound, ended=draft.decoded.ended)
-
-
-def _with(dialogue: Dialogue, pool: Sequence[Candidate]) -> Dialogue:
-    return replace(dialogue, candidates=tuple(own.text for own in pool))
+def _restored(dialogue: Dialogue, restorer: Restorer) -> Dialogue:
+    texts, room = [], _RESTORED_CHARACTERS
+    for message in reversed(dialogue.messages):
+        room -= len(message.content)
+        texts.append(restorer.restore(message.content) if message.role == "user" and room >= 0 else message.content)
+    return dialogue.reworded(reversed(texts))

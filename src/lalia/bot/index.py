@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from lalia.arrays import Floats, largest, product
+from lalia.arrays import Floats, Integers, largest
 from lalia.batching import chunks
 from lalia.files import read_json, write_json
 from lalia.models.towers import Towers, TurnTable
 from lalia.runtime.tasks import Task, ask
+from lalia.search.bm25 import Bm25
+from lalia.search.vectors import Vectors
 from lalia.text.normalise import words
 
 SAME_FROM = 0.7
 """The cosine from which two turns begin to count as the same question."""
-_VECTORS = ("replies", "questions", "trust")
+_SHORTLIST, _SHARED_WORDS = 200, 3.0
+"""How many rows each way of searching proposes, and what a full BM25 match adds to the towers' score."""
 _SELF_CONTAINED_WORDS, _LATER_TURN_TRUST = 4, 0.4
 
 
@@ -28,11 +31,12 @@ class ReplyIndex:
     texts: list[str]
     asked: list[str]
     """For a reply that was a whole dialogue with its question, that question. Else empty."""
-    replies: Floats
-    questions: Floats
+    replies: Vectors
+    questions: Vectors
     """The meaning of the turn that each reply answered."""
     trust: Floats
     """How far that turn alone decided the reply: 1 for a dialogue's opening, 0 for a later "Yes."."""
+    words: Bm25
 
     @classmethod
     def of(
@@ -49,38 +53,54 @@ class ReplyIndex:
         ]
         asked = [turns[0] if tuple(turns) in faq else "" for turns in examples]
         texts = [turns[-1] for turns in examples]
-        return cls(texts, asked, np.vstack(replies), np.vstack(questions), np.array(trust, np.float32))
+        vectors = Vectors(np.vstack(replies)), Vectors(np.vstack(questions))
+        return cls(texts, asked, *vectors, np.array(trust, np.float32), Bm25.of(texts))
 
     def first(self, count: int) -> ReplyIndex:
-        return ReplyIndex(**{field.name: getattr(self, field.name)[:count] for field in fields(self)})
+        """The vectors are shared, and the rows past `count` passed over."""
+        return replace(self, texts=self.texts[:count], asked=self.asked[:count])
 
     @cached_property
     def faq(self) -> tuple[list[int], Floats]:
         """The rows that have a stored question, and those questions' meanings."""
         rows = [row for row, question in enumerate(self.asked) if question]
-        return rows, self.questions[rows]
+        return rows, self.questions.rows[rows].astype(np.float32)
 
-    def search(self, history: Floats, question: Floats, bonus: float, count: int) -> Task[dict[str, float]]:
-        """The best replies, best first, each with how nearly (0 to 1) it answered the same."""
-        ((fit, cosines),) = yield from ask(self._products, [(history, question)])
-        sameness = np.square(((cosines - SAME_FROM) / (1 - SAME_FROM)).clip(0, 1)) * self.trust
+    def search(self, said: str, history: Floats, question: Floats, bonus: float, count: int) -> Task[dict[str, float]]:
+        """The best replies, best first, each with how nearly (0 to 1) it answered the same. `said` is the history."""
+        (near,), shared = (yield from ask(self._nearest, [(history, question)])), self.words.shares(said)
+        worded = np.flatnonzero(shared > shared.max() / 2)
+        rows = np.union1d(near, worded[largest(shared[worded][None], _SHORTLIST)[0]] if len(worded) else near)
+        rows = rows[rows < len(self.texts)]
+        cosines = self.questions.products(question, rows)
+        sameness = np.square(((cosines - SAME_FROM) / (1 - SAME_FROM)).clip(0, 1)) * self.trust[rows]
+        worth = self.replies.products(history, rows) + bonus * sameness + _SHARED_WORDS * shared[rows]
         found: dict[str, float] = {}
-        for row in largest((fit + bonus * sameness)[None], count)[0].tolist():
-            found.setdefault(self.texts[row], sameness.item(row))
+        for place in largest(worth[None], count)[0].tolist():
+            found.setdefault(self.texts[rows[place]], sameness.item(place))
         return found
 
-    def _products(self, queries: Sequence[tuple[Floats, Floats]]) -> list[tuple[Floats, Floats]]:
+    def _nearest(self, queries: Sequence[tuple[Floats, Floats]]) -> list[Integers]:
         histories, questions = map(np.stack, zip(*queries, strict=True))
-        return list(zip(product(histories, self.replies), product(questions, self.questions), strict=True))
+        return list(np.hstack([self.replies.best(histories, _SHORTLIST), self.questions.best(questions, _SHORTLIST)]))
 
     def save(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
-        save_file({name: getattr(self, name).astype(np.float16) for name in _VECTORS}, folder / "vectors.safetensors")
+        arrays = {"replies": self.replies.rows, "questions": self.questions.rows, "trust": self.trust}
+        save_file(
+            {name: own.astype(np.float16, copy=False) for name, own in arrays.items()}, folder / "vectors.safetensors"
+        )
+        self.replies.save_codes(folder / "replies.faiss")
+        self.questions.save_codes(folder / "questions.faiss")
+        self.words.save(folder / "words.safetensors")
         write_json(folder / "texts.json", self.texts)
         write_json(folder / "questions.json", self.asked)
 
     @classmethod
     def load(cls, folder: Path) -> ReplyIndex:
-        vectors = load_file(folder / "vectors.safetensors")
+        """A bot of format 1 or 2 has only the texts and the vectors."""
+        arrays, saved = load_file(folder / "vectors.safetensors"), folder / "words.safetensors"
         texts, asked = (read_json(folder / name) for name in ("texts.json", "questions.json"))
-        return cls(texts, asked, *(vectors[name].astype(np.float32) for name in _VECTORS))
+        replies, questions = (Vectors(arrays[name], folder / f"{name}.faiss") for name in ("replies", "questions"))
+        words = Bm25.load(saved) if saved.exists() else Bm25.of(texts)
+        return cls(texts, asked, replies, questions, arrays["trust"].astype(np.float32), words)

@@ -7,18 +7,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from safetensors import SafetensorError
 
-from lalia.bot.settings import Decoding, Policy, Weights
+from lalia.bot.settings import Decoding, Knowledge, Policy, Weights
 from lalia.errors import LaliaError
 from lalia.files import read_json, write_text
 from lalia.text.language import Language
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE = "manifest.json"
 ENTRIES = {FILE, "report.html", "seen.safetensors", "spelling.json"}
 ENTRIES |= {"generator", "scorer", "replies", "runtime", "translation"}
+ENTRIES |= {"tuned", "ranker", "reader", "documents", "styles.json"}
 """Everything that Lalia puts in a bot's folder."""
 
 
@@ -30,6 +31,15 @@ class Base(BaseModel):
 class Fingerprint(BaseModel):
     sha256: str
     dialogues: int
+
+
+class Documents(BaseModel):
+    folder: str = Field(pattern=r"^[\w-]+$")
+    count: int
+    sentences: int
+    kept: int
+    """How many of the first passages are DATA's own questions and answers, which outlast any other documents."""
+    faults: dict[str, str]
 
 
 class Manifest(BaseModel):
@@ -44,6 +54,15 @@ class Manifest(BaseModel):
     decoding: Decoding = Decoding()
     weights: Weights = Weights()
     policy: Policy = Policy()
+    parts: list[str] = ["generator", "replies"]
+    documents: Documents | None = None
+    no_answer: str | None = None
+    """What to say when no document answers, in place of the bundled phrase."""
+    function_words: list[str] | None = None
+    """What a generator that was trained on knowledge may add to a source. None if it was not."""
+    knowledge: Knowledge | None = None
+    selects: bool = False
+    """It answers a dialogue's `question`."""
     forgetting: dict[str, float] | None = None
     """Bits per character in the source language, `before` and `after` training on the bot's own."""
 

@@ -2,6 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from lalia.errors import LaliaError
 
@@ -75,9 +78,29 @@ class Policy:
     """The data was single questions with their answers, so a message is answered without those before it."""
     known_question: float = 0.6
     """From this nearness (0 to 1) to a stored question, its answer is given word for word."""
+    style: float = 2.0
+    """For each unit of the log odds that a reply is in the style that was asked for."""
+    caution: float = 0.0
+    """In log odds, how much surer than usual a document's answer must be."""
+    rewrites: bool = False
+    """Whether the generator may reword a document's answer. `build` sets it on the validation data."""
 
     @classmethod
     def for_replies_of(cls, tokens: float) -> "Policy":
         """Where replies are long, each nat counts for less, or the shortest would always win."""
         scale = min(_SHORT_REPLY_TOKENS / tokens, 1.0)
         return cls(likelihood=scale * cls.likelihood, doubt=scale * cls.doubt)
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """How a zero-resource ranker uses a dialogue's documents."""
+
+    strategy: Literal["sep", "cat"] = "sep"
+    top: Annotated[int, Field(ge=0, le=100)] | None = None
+    history: bool = True
+
+    @property
+    def count(self) -> int:
+        """How many entries are selected."""
+        return {"sep": 14, "cat": 2}[self.strategy] if self.top is None else self.top

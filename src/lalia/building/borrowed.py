@@ -59,6 +59,9 @@ class Borrowed:
         source = _first(self.source, max(SOURCE_SHARE * characters, characters - text_has))
         return source + _first(self.text, characters - sum(map(_size, source)))
 
+    def first_dialogues(self, characters: float) -> list[Dialogue]:
+        return _first(self.source, characters)
+
     def source_among(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
         """Of what `best` gave, the dialogues and not the passages."""
         return [own for own, chosen in zip(self.source, dialogues, strict=False) if own is chosen]

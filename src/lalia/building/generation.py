@@ -1,14 +1,16 @@
 """How a build trains its generator: on what it borrows, then on its own dialogues."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from lalia import hardware
 from lalia.augmenting.noise import with_assistant
+from lalia.bot.settings import Knowledge
 from lalia.building.budget import Budget
 from lalia.building.calibration import calibrate
 from lalia.building.job import Job
+from lalia.building.made import is_grounded, made_dialogues, made_texts
 from lalia.building.workspace import Workspace
 from lalia.console import note
 from lalia.data.cases import cases
@@ -20,6 +22,8 @@ from lalia.models.base import cost_of, prepare
 from lalia.models.hub import Checkpoint
 from lalia.models.replying import ReplyModel
 from lalia.models.template import Window
+from lalia.models.writer import Writer
+from lalia.networks.matching import Matching
 from lalia.objectives.next_token import NextToken
 from lalia.training import History, Stage, Task, train
 from lalia.vocabulary.fit import Savings
@@ -44,13 +48,19 @@ _SOURCE_CASES = 150
 
 @dataclass(frozen=True)
 class Trained:
-    model: ReplyModel
+    model: Writer | Matching
     histories: list[History]
     source: Sequence[Dialogue] = ()
     """The other dialogues that it learned from."""
     before: list[Likelihood] = field(default_factory=list)
     """Of source dialogues that were set aside, before the stage in the bot's own language."""
     after: list[Likelihood] = field(default_factory=list)
+    base: Checkpoint | None = None
+    savings: Savings | None = None
+    knowledge: Knowledge | None = None
+    selects: bool = False
+    grounded: bool = False
+    """It was trained to read knowledge as a system message."""
 
     @property
     def forgetting(self) -> dict[str, float] | None:
@@ -67,7 +77,8 @@ class Generation:
 
     def prepare(self, base: Checkpoint) -> tuple[ReplyModel, Savings]:
         def borrowed(cost: int) -> list[str]:
-            return [turn for dialogue in self._borrowed(cost) for turn in dialogue.turns]
+            turns = [turn for dialogue in self._borrowed(cost) for turn in dialogue.turns]
+            return turns + made_texts(self._job)
 
         # A build that was begun in format 1 has no such record, and goes on as it began.
         job, blanks = self._job, bool(self._workspace.get("blanks"))
@@ -77,7 +88,9 @@ class Generation:
 
     def train(self, model: ReplyModel, savings: Savings) -> Trained:
         job, settings = self._job, self._job.settings
-        own = generator_stage(model, savings, job.train, job.valid, settings.steps, settings.rate)
+        characters = self._tokens(cost_of(model)) * _CHARACTERS_A_TOKEN
+        made = made_dialogues(job, self._workspace.bot, characters)
+        own = generator_stage(model, savings, job.train, job.valid, settings.steps, settings.rate, made)
         borrowed, histories, held_out = self._borrowed(cost_of(model)), [], []
         if borrowed:
             histories = train(
@@ -94,7 +107,9 @@ class Generation:
         note(f"Trained the generator for {histories[-1].step:,} steps, {passes:.1f} passes.")
         calibrate(model, own.tasks[0].valid)
         source = job.borrowed.source_among(borrowed)
-        return Trained(model, histories, source, before, observe.in_training(model, held_out))
+        return Trained(
+            model, histories, source, before, observe.in_training(model, held_out), grounded=is_grounded(job)
+        )
 
     def _tokens(self, cost: int) -> float:
         """How many tokens the generator will train on."""
@@ -147,6 +162,10 @@ def borrowed_examples(model: ReplyModel, dialogues: Sequence[Dialogue]) -> list[
     return NextToken.examples(model, map(with_assistant, dialogues) if roles else dialogues, every_token=True)
 
 
+def last_replies(model: Writer, dialogues: Iterable[Dialogue]) -> list[Window]:
+    return [window for own in dialogues for window in model.windows(own, [len(own.messages) - 1])]
+
+
 def generator_stage(
     model: ReplyModel,
     savings: Savings,
@@ -154,8 +173,9 @@ def generator_stage(
     valid: Sequence[Dialogue],
     steps: int | None = None,
     rate: float | None = None,
+    made: Sequence[Dialogue] = (),
 ) -> Stage:
-    examples = NextToken.examples(model, train, openings=True)
+    examples = NextToken.examples(model, train, openings=True) + last_replies(model, made)
     task = Task(NextToken(), examples, NextToken.examples(model, valid), batch_size=_batch_size(examples))
     usual = EPOCHS_WITH_NEW_ROWS if savings.extended else EPOCHS
     epochs = None if steps else max(usual, min(MIN_STEPS * task.batch_size / sum(map(len, examples)), 4 * usual))

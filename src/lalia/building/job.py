@@ -5,19 +5,25 @@ from __future__ import annotations
 import hashlib
 import json
 import math
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from lalia.bot.manifest import Fingerprint
 from lalia.bot.settings import Decoding
 from lalia.building.borrowed import Borrowed
-from lalia.building.language import in_language, settle_language
+from lalia.building.language import documents_language, in_language, settle_language
 from lalia.console import note
 from lalia.data import Data, plain, read
 from lalia.data.copies import fingerprint
 from lalia.data.mending import mend
 from lalia.data.splitting import hold_out, without_leaks
+from lalia.data.styles import StyleText
+from lalia.data.tags import languages_of
 from lalia.dialogue import Dialogue, exchanges
+from lalia.documents.passages import Passage, passages_of
+from lalia.documents.reading import Shelf, answer_tables, read_documents
 from lalia.errors import LaliaError, require_choice
 from lalia.text.language import Language, language_code
 from lalia.vocabulary.fit import MODES
@@ -25,7 +31,7 @@ from lalia.vocabulary.fit import MODES
 DEFAULT_MINUTES = 10.0
 MAX_VALID_DIALOGUES = 300
 FEW_DIALOGUES, PART_TURNS = 25, 10
-_NEARLY_ALL = 0.9
+_NEARLY_ALL, _FEW_ANSWERS = 0.9, 3
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,19 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class LibraryJob:
+    shelf: Shelf
+    kept: list[Passage]
+    """DATA's own questions and answers."""
+    reader: str | None
+    no_answer: str | None
+
+    @property
+    def identity(self) -> object:
+        return [self.shelf.fingerprint, self.reader, self.no_answer]
+
+
+@dataclass(frozen=True)
 class Job:
     settings: Settings
     train: list[Dialogue]
@@ -67,6 +86,8 @@ class Job:
     """The settings of a published system, in place of `settings`."""
     decoding: Decoding = field(default_factory=Decoding)
     retrieves: bool = True
+    styles: tuple[StyleText, ...] = ()
+    library: LibraryJob | None = None
 
     @classmethod
     def prepare(cls, data: Data, valid: Data | None, settings: Settings) -> Job:
@@ -84,6 +105,31 @@ class Job:
 
     def borrowing(self, source: Data | None, text: plain.Text | None) -> Job:
         return replace(self, borrowed=Borrowed.read(source, text, self.language, self.train, self.valid))
+
+    def with_styles(self, styles: Mapping[str, plain.Text]) -> Job:
+        if len({name.casefold() for name in styles}) < len(styles):
+            raise LaliaError("Two styles have one name, but for their letter case. Rename one.")
+        return replace(self, styles=tuple(StyleText.read(*own, self.language.code) for own in styles.items()))
+
+    def with_documents(self, documents: plain.Text | None, reader: str | None, no_answer: str | None) -> Job:
+        """Questions and answers are indexed beside any documents, or alone if they are in several languages."""
+        languages = languages_of(self.train) if self.questions_only and (documents or not self.settings.lang) else []
+        if not documents and sum(count >= _FEW_ANSWERS for count in Counter(languages).values()) < 2:
+            return self
+        shelf = read_documents(documents) if documents else Shelf()
+        own = [*self.train, *self.valid * self.held_out] if self.questions_only else []
+        return replace(
+            self, library=LibraryJob(shelf, passages_of(answer_tables(own), self.language.code), reader, no_answer)
+        )
+
+    @classmethod
+    def of_documents(cls, documents: plain.Text, settings: Settings, reader: str | None, no_answer: str | None) -> Job:
+        code = None if settings.lang is None else language_code(settings.lang)
+        shelf = read_documents(documents)
+        texts = [block.text for document in shelf.documents for block in document.blocks]
+        return cls(
+            settings, [], [], False, documents_language(texts, code), library=LibraryJob(shelf, [], reader, no_answer)
+        )
 
     @property
     def questions_only(self) -> bool:
@@ -107,6 +153,8 @@ class Job:
         parts: list[object] = [asdict(self.settings), self.language.code, hashes]
         if self.recipe or not self.blanks:
             parts.append([self.recipe, self.blanks])
+        if self.styles or self.library:
+            parts.append([repr(self.styles), self.library and self.library.identity])
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from lalia.console import note
 from lalia.data.tags import tagged_language
 from lalia.dialogue import Dialogue
+from lalia.documents.phrases import KINDS, has_phrases, phrase
 from lalia.text.language import Language, detect, foreign_language, language_name
 
 MIN_RECOGNISED_SHARE = 0.1
@@ -23,6 +24,15 @@ def settle_language(dialogues: list[Dialogue], named: str | None) -> tuple[Langu
     elif not language.identifiable and (seen := detect(_replies(own))) != code:
         note(f"The replies look like {language_name(seen)}, not {language.name}, so only their script is checked.")
     return language, own if named else dialogues
+
+
+def documents_language(texts: list[str], named: str | None) -> Language:
+    """A bot may be asked in another language than its documents are in."""
+    code = named or detect(texts)
+    if not named:
+        note(f"Detected {language_name(code)} ({code}).")
+    spoken = [phrase(kind, code) for kind in KINDS] if has_phrases(code) else texts
+    return Language.of(spoken, code)
 
 
 def in_language(dialogues: list[Dialogue], code: str, drop: bool) -> list[Dialogue]:

@@ -9,6 +9,7 @@ from lalia.building.tuning import Findings
 from lalia.console import clock, note
 from lalia.evaluation.intervals import estimates
 from lalia.evaluation.metrics import metric
+from lalia.evaluation.observations import Observations
 from lalia.files import write_text
 from lalia.pages import render
 from lalia.training import History
@@ -51,22 +52,33 @@ class Chart:
         return cls(history, line, dots, [(y(level), level) for level in (low + (high - low) * i / 4 for i in range(5))])
 
 
-def write_report(bot: Bot, name: str, savings: Savings, histories: Sequence[History], findings: Findings) -> None:
-    own, baseline = estimates(findings.bot), estimates(findings.baseline)
+def write_report(
+    bot: Bot, name: str, savings: Savings | None, histories: Sequence[History], findings: Findings | None
+) -> None:
+    """A bot that was built from documents alone has no findings."""
+    seen = findings.bot if findings else Observations()
+    own, baseline = estimates(seen), estimates(findings.baseline) if findings else {}
+    samples = list(zip(findings.answered, findings.chosen, strict=True))[:_SAMPLES] if findings else []
+    authors = getattr(bot.generator.model, "authors", None) if "generator" in bot.manifest.parts else None
     page = render(
         "building/report.html.jinja",
         name=name,
         manifest=bot.manifest,
-        indexed=len(bot.index.texts),
+        indexed=len(bot.index.texts) if findings else 0,
+        styles=list(bot.styles),
         savings=savings,
         charts=[Chart.of(history) for history in histories],
         clock=clock,
         own=own,
         baseline=baseline,
-        counts={name: findings.bot.count(metric(name).needs) for name in own},
+        counts={name: seen.count(metric(name).needs) for name in own},
         findings=findings,
-        samples=list(zip(findings.answered, findings.chosen, strict=True))[:_SAMPLES],
+        samples=[
+            (case, reply, authors(case.history, reply.text) if authors and reply.generated else None)
+            for case, reply in samples
+        ],
+        has_experts=bool(authors),
     )
     write_text(bot.folder / "report.html", page)
-    headlines = (f"{name} {own[name].value:.3f}" for name in ("bits_per_char", "r@1") if name in own)
-    note(f"Validation: {', '.join(headlines)}.")
+    if headlines := [f"{name} {own[name].value:.3f}" for name in ("bits_per_char", "r@1") if name in own]:
+        note(f"Validation: {', '.join(headlines)}.")

@@ -55,10 +55,8 @@ def build_retrieval(job: Job, encoder: SentenceReader, folder: Path, seconds: fl
 
 
 def _spelling(job: Job, encoder: SentenceReader) -> Spelling:
-    """The encoder's own pieces show how the language spells the words that the data lacks."""
     clean = [dialogue for dialogue in job.train if not is_noisy(dialogue)] or job.train
-    pieces = (piece.lstrip("▁") for piece in encoder.tokenizer.backend.get_vocab() if not piece.startswith("##"))
-    return Spelling.fit([turn for dialogue in clean for turn in dialogue.turns], pieces)
+    return Spelling.fit([turn for dialogue in clean for turn in dialogue.turns], encoder.whole_words())
 
 
 def _batch_size(examples: int) -> int:

@@ -22,7 +22,7 @@ from lalia.dialogue import Exchange
 from lalia.evaluation import observe
 from lalia.evaluation.baselines import CharacterBaseline
 from lalia.evaluation.observations import Observations
-from lalia.runtime.tasks import finish
+from lalia.runtime.tasks import finish, together
 from lalia.text.normalise import key, overlap
 
 RANKED_CASES, ANSWERED_CASES = 320, 96
@@ -32,6 +32,7 @@ LARGEST_FAQ, FAQ_NEARNESS = 5_000, 0.27
 """A list of questions that short is a set of facts, which a generator would only garble. Validation cannot show
 that, as a question that is set aside has no stored answer."""
 _REPORT_SECONDS = 2.5
+_RANKER_SAMPLES, _FEWEST_SOURCES = 12, 10
 _SHORT_REPLY_TOKENS = 20
 _SPREAD = (0.3, 0.4, 0.12, 0.15)
 """How far each weight is expected to be from its default."""
@@ -54,6 +55,8 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
     valid = cases(job.valid)
     mixed = shuffled(valid, job.settings.seed)
     own, simple = Observations(), Observations()
+    if bot.chatter.ranker:
+        return _of_ranker(bot, job, valid, mixed)
     characters = CharacterBaseline([reply for dialogue in job.train for reply in dialogue.replies])
 
     dialogues = observe.by_dialogue(valid)
@@ -77,10 +80,10 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
         seen.places = observe.places(mixed, questions, [found.scores(weights).tolist() for found in signals])
 
     bot.manifest.policy = replace(Policy.for_replies_of(tokens), questions_only=job.questions_only)
-    if job.questions_only and len(job.train) <= LARGEST_FAQ:
+    if job.questions_only and len(job.train) <= LARGEST_FAQ and not job.library:
         bot.manifest.policy = replace(bot.manifest.policy, known_question=FAQ_NEARNESS)
-    histories = [case.history for case in mixed[:ANSWERED_CASES]]
-    pools = in_batches("Trying replies", histories, bot.candidates, tried, budget.share(1, _REPORT_SECONDS))
+    histories, part = [case.history for case in mixed[:ANSWERED_CASES]], 0.5 if bot.manifest.function_words else 1
+    pools = in_batches("Trying replies", histories, bot.candidates, tried, budget.share(part, _REPORT_SECONDS))
     answered = mixed[: len(pools)]
     closeness = _tune_policy(bot, answered, pools)
     if not job.retrieves:
@@ -102,7 +105,38 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
     own.answers = observe.answers(job.language, answered, [candidate.text for candidate in chosen])
     at_random = random.Random(job.settings.seed).choices(bot.index.texts, k=len(answered))
     simple.answers = observe.answers(job.language, answered, at_random)
+    if bot.manifest.function_words is not None and bot.manifest.policy.generates:
+        _tune_rewriting(bot, mixed[:ANSWERED_CASES], budget.share(0.5, _REPORT_SECONDS))
     return Findings(own, simple, answered, chosen, closeness)
+
+
+def _of_ranker(bot: Bot, job: Job, valid: Sequence[Exchange], mixed: Sequence[Exchange]) -> Findings:
+    """A published ranker is only measured."""
+    bot.manifest.policy = Policy(generates=False, likelihood=0, questions_only=job.questions_only)
+    questions, answered = with_candidates(mixed[:RANKED_CASES], valid, job.settings.seed), list(mixed[:_RANKER_SAMPLES])
+    spelled = [bot.chatter.matcher.lexicon.similarities(" ".join(own.turns), own.candidates) for own in questions]
+    own, simple = (
+        Observations(places=observe.places(mixed, questions, scores))
+        for scores in (in_batches("Ranking", questions, bot.rank, 16), spelled)
+    )
+    return Findings(own, simple, answered, bot.answers([case.history for case in answered]), {})
+
+
+def _tune_rewriting(bot: Bot, cases: Sequence[Exchange], seconds: float | None) -> None:
+    """The generator may reword a source only if that comes nearer to the true replies than the source does."""
+    policy, pairs = bot.manifest.policy, []
+
+    def both(part: Sequence[Exchange]) -> list[None]:
+        quotes = finish(together(bot.grounding.look_up(case.history) for case in part))
+        quoted = [(case, found.quote.text) for case, found in zip(part, quotes, strict=True) if found.quote]
+        for (case, quote), text in zip(quoted, bot.reply([case.history for case, _ in quoted]), strict=True):
+            pairs.append([overlap(key(own), key(case.reply)) for own in (quote, text)])
+        return []
+
+    bot.manifest.policy = replace(policy, rewrites=True)
+    in_batches("Trying sources", cases, both, 4, seconds)
+    better = len(pairs) >= _FEWEST_SOURCES and best_beyond_noise(list(np.transpose(pairs))) == 1
+    bot.manifest.policy = replace(policy, rewrites=better)
 
 
 def fit_weights(signals: Sequence[Signals], answers: Sequence[int]) -> Weights:
@@ -124,8 +158,8 @@ def _tune_policy(bot: Bot, answered: Sequence[Exchange], pools: Sequence[Sequenc
     policies += [replace(bot.manifest.policy, generated=only) for only in (1e6, -1e6)]
     picks = [[choose(pool, policy).text for pool in pools] for policy in policies]
     references = [case.reply for case in answered]
-    table = finish(bot.matcher.table([*references, *(text for texts in picks for text in texts)]))
-    meanings = bot.matcher.towers.meanings
+    table = finish(bot.chatter.matcher.table([*references, *(text for texts in picks for text in texts)]))
+    meanings = bot.chatter.matcher.towers.meanings
 
     def closeness(texts: list[str]) -> Floats:
         meaning: Floats = (meanings(table.turns(texts)) * meanings(table.turns(references))).sum(1)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import lalia
+from lalia.cli.options import Address, Translator
 from lalia.cli.use import Bot
 
 
@@ -17,9 +18,21 @@ def serve(
     mode: Annotated[str, Option(help="auto, generate or retrieve, for requests that name none.")] = "auto",
     queue: Annotated[int, Option(help="How many replies may wait. More get status 429.")] = 256,
     log: Annotated[Path | None, Option(metavar="FILE", help="Add every conversation to this JSONL file.")] = None,
+    translator: Translator = None,
+    endpoint: Address = None,
 ) -> None:
     """Serve bots through an OpenAI-compatible API and a web chat."""
-    lalia.serve(bots, host=host, port=port, api_key=api_key, mode=mode, queue=queue, log=log)
+    lalia.serve(
+        bots,
+        host=host,
+        port=port,
+        api_key=api_key,
+        mode=mode,
+        queue=queue,
+        log=log,
+        translator=translator,
+        endpoint=endpoint,
+    )
 
 
 def export(

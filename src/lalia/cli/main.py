@@ -13,7 +13,7 @@ from lalia.errors import LaliaError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
-    *(build.build, use.chat, use.reply, use.rank, deploy.serve, deploy.export),
+    *(build.build, build.docs, use.chat, use.reply, use.rank, deploy.serve, deploy.export),
     *(measure.eval, measure.score, measure.compare, research.train, research.study, build.demo),
 ):
     app.command()(command)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import lalia
-from lalia.cli.options import Columns, Data, Format
+from lalia.cli.options import Columns, Data, Format, Style
 from lalia.cli.use import Bot, Mode, printable
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def eval(
     metrics: Metrics = None,
     as_json: Json = False,
     mode: Mode = "auto",
+    style: Style = None,
     sample: Sample = 300,
     seed: Seed = 0,
     candidates: Candidates = 10,

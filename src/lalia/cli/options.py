@@ -9,4 +9,8 @@ Format = Annotated[str | None, Option("--format", help="The format of DATA. Reco
 Columns = Annotated[str | None, Option(help="A table's columns: question=NAME,answer=NAME or text=NAME,speaker=NAME.")]
 Silence = Annotated[float | None, Option(help="The minutes of silence that end a dialogue in a chat or in subtitles.")]
 KeepPrivate = Annotated[bool, Option("--keep-private", help="Keep a chat export's names, phone numbers and addresses.")]
+Translator = Annotated[
+    str | None, Option(help="Translates answers from other languages: opus, nllb, a name or a folder.")
+]
+Style = Annotated[str | None, Option(metavar="NAME", help="One of the styles that the bot was built with.")]
 Address = Annotated[str | None, Option("--endpoint", help="An OpenAI-compatible address. Its key is in LALIA_API_KEY.")]

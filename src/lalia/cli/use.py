@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import lalia
-from lalia.cli.options import Columns, Data, Format
+from lalia.cli.options import Address, Columns, Data, Format, Style, Translator
 
 Bot = Annotated[Path, Argument(help="A folder that lalia build wrote.")]
 Mode = Annotated[str, Option(help="auto, generate or retrieve.")]
@@ -27,6 +27,7 @@ Seed = Annotated[int | None, Option(help="Another seed gives other replies.")]
 def chat(
     bot: Bot,
     mode: Mode = "auto",
+    style: Style = None,
     temperature: Temperature = None,
     top_p: TopP = None,
     beams: Beams = None,
@@ -34,6 +35,8 @@ def chat(
     repetition_penalty: Penalty = None,
     max_tokens: MaxTokens = None,
     seed: Seed = None,
+    translator: Translator = None,
+    endpoint: Address = None,
 ) -> None:
     """Talk to a bot. /reset starts again; /quit or Ctrl-D leaves."""
     conversation = lalia.chat(**_given(locals()))
@@ -50,12 +53,16 @@ def chat(
                 conversation.reset()
             elif text:
                 print(("bot> " if typed else "") + printable(conversation.say(text)), flush=True)
+                if names := ", ".join(dict.fromkeys(source["document"] for source in conversation.sources)):
+                    # Piped output has one line for each reply.
+                    print(f"     [{printable(names)}]", file=sys.stdout if typed else sys.stderr, flush=True)
 
 
 def reply(
     bot: Bot,
     data: Data,
     mode: Mode = "auto",
+    style: Style = None,
     temperature: Temperature = None,
     top_p: TopP = None,
     beams: Beams = None,
@@ -63,6 +70,8 @@ def reply(
     repetition_penalty: Penalty = None,
     max_tokens: MaxTokens = None,
     seed: Seed = None,
+    translator: Translator = None,
+    endpoint: Address = None,
     format_: Format = None,
     columns: Columns = None,
 ) -> None:
@@ -78,12 +87,15 @@ def rank(bot: Bot, data: Data, format_: Format = None, columns: Columns = None) 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
     """Options that were left out keep the bot's own settings."""
-    return {name: value for name, value in options.items() if value is not None}
+    given = {name: value for name, value in options.items() if value is not None}
+    if translating := {name: given.pop(name) for name in ("translator", "endpoint") if name in given}:
+        given["bot"] = lalia.load(given["bot"], **translating)
+    return given
 
 
 def _print_lines(records: Iterable[Any]) -> None:
     for record in records:
-        print(json.dumps(asdict(record), ensure_ascii=False))
+        print(json.dumps({name: own for name, own in asdict(record).items() if own is not None}, ensure_ascii=False))
 
 
 def printable(text: str) -> str:

@@ -25,12 +25,25 @@ def cases(dialogues: Sequence[Dialogue]) -> list[Exchange]:
 
 
 def true_candidates(dialogue: Dialogue) -> set[int]:
-    """Its `answer`, and any more that it lists under `answers`."""
-    more = dialogue.extra.get("answers", [])
+    """Its `answer`, and any more that it lists under `answers` or marks under `labels`."""
+    more, labels = dialogue.extra.get("answers", []), dialogue.extra.get("labels")
+    if not more and isinstance(labels, list) and len(labels) == len(dialogue.candidates):
+        more = [i for i, label in enumerate(labels) if label == 1]
     indexes = isinstance(more, list) and all(type(i) is int for i in more)
     if indexes and not all(0 <= i < len(dialogue.candidates) for i in more):
         raise LaliaError(f'{dialogue.place}: "answers" names a candidate that is not there. Count them from 0.')
     return set() if dialogue.answer is None else {dialogue.answer, *(more if indexes else ())}
+
+
+def wrong_replies(dialogues: Sequence[Dialogue]) -> dict[tuple[str, ...], list[str]]:
+    """The candidates that are not true, by the last turn and its true reply."""
+    found: dict[tuple[str, ...], list[str]] = {}
+    for dialogue in dialogues:
+        if dialogue.answer is not None:
+            true = true_candidates(dialogue)
+            wrong = (text for i, text in enumerate(dialogue.candidates) if i not in true)
+            found.setdefault(tuple(dialogue.answered().turns[-2:]), []).extend(wrong)
+    return found
 
 
 def shuffled(found: Sequence[Exchange], seed: int) -> list[Exchange]:

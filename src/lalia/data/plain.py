@@ -76,13 +76,17 @@ def _lines(file: File) -> Iterator[str]:
 
 
 def _turns(lines: Sequence[str], code: str) -> Iterator[str]:
-    for line in _unwrapped(lines):
-        line = mended(_SPACING.sub("", line) if _SPACED_MARK.search(line) else line)
+    for line in unwrapped(lines):
+        line = respaced(line) if _SPACED_MARK.search(line) else mended(line)
         for part in sentences(line, code) if len(line) > PASSAGE_CHARACTERS else [line]:
             yield from (part[start : start + _LONGEST_LINE] for start in range(0, len(part), _LONGEST_LINE))
 
 
-def _unwrapped(lines: Iterable[str]) -> Iterator[str]:
+def respaced(line: str) -> str:
+    return mended(_SPACING.sub("", line))
+
+
+def unwrapped(lines: Iterable[str]) -> Iterator[str]:
     """A line that starts in lower case goes on with the sentence before it, if that has not ended."""
     parts: list[str] = []
     for line in filter(None, (" ".join(clean(line).split()) for line in lines)):

@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
 from lalia.console import note
 from lalia.data import datasets, formats
 from lalia.data.formats.columns import parse_columns
-from lalia.data.formats.file import File, NoDialogues, Options, Records
+from lalia.data.formats.file import Companion, File, NoDialogues, Options, Records
 from lalia.data.formats.jsonl import from_values
 from lalia.data.formats.records import to_dialogue
 from lalia.data.unpacking import contents
@@ -71,7 +72,8 @@ def read_parts(data: Data) -> list[Part]:
             dropped += file.dropped
     last = passed.pop() if passed and not parts else None
     for cause in passed:
-        note(f"Passed over: {cause}")
+        if not isinstance(cause, Companion):
+            note(f"Passed over: {cause}")
     for reason, count in (+dropped).items():
         note(f"Left out {reason}: {count:,}.")
     if last:
@@ -82,6 +84,7 @@ def read_parts(data: Data) -> list[Part]:
 def _files(sources: Iterable[Source], dropped: Counter[str]) -> Iterator[tuple[File, list[Source] | None]]:
     """Each file, and for each run of dialogues and records in memory a stand-in for one, with them."""
     given: list[Source] = []
+    neighbours = cache(_neighbours)
     for source in sources:
         if not isinstance(source, str | os.PathLike | Files):
             given.append(source)
@@ -96,12 +99,20 @@ def _files(sources: Iterable[Source], dropped: Counter[str]) -> Iterator[tuple[F
             found = False
             for name, content in [(path, b"")] if path.startswith(datasets.PREFIX) else contents(path, dropped):
                 file, found = File(name, content, options), True
+                file.neighbours = neighbours
                 del content
                 yield file, None
             if not found:
                 raise LaliaError(f"{path} holds no data files. Give a folder that has some.")
     if given:
         yield File("The data"), given
+
+
+def _neighbours(folder: str) -> list[bytes]:
+    try:
+        return [content for _, content in contents(folder, Counter())]
+    except LaliaError:
+        return []
 
 
 def dialogues_of(file: File, given: list[Source] | None = None, id_prefix: str = "") -> list[Dialogue]:

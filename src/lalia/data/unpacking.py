@@ -6,10 +6,11 @@ import lzma
 import mimetypes
 import os
 import sys
+import tarfile
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path, PurePath
@@ -21,24 +22,41 @@ from lalia.data.limits import check_line, check_size
 from lalia.errors import LaliaError
 
 _GZIP, _XZ = b"\x1f\x8b", b"\xfd7zXZ\0"
+_TAR, _TAR_AT = (b"ustar\0", b"ustar  \0"), 257
+_BROKEN = (EOFError, lzma.LZMAError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, tarfile.TarError, RuntimeError)
 _CHUNK_BYTES = 2**22
 _NOT_DATA = ("image/", "audio/", "video/", "font/", "text/html", "text/css", "text/javascript", "application/pdf")
 _NOT_DATA_SUFFIXES = (".vcf", ".webp", ".opus", ".tgs", ".py")
 _NOT_DATA_NAMES = (".", "~$", "__macosx", "readme", "license", "licence")
 
 
+Wanted = Callable[[PurePath], bool]
+"""Is asked about each file of a folder or an archive."""
+
+
 def contents(path: str, dropped: Counter[str]) -> Iterator[tuple[str, bytes]]:
-    """The name and unpacked bytes of a file, of standard input, or of each data file in a folder or zip."""
+    return files_of(path, lambda inner: _is_data(inner, dropped))
+
+
+def files_of(path: str, wanted: Wanted) -> Iterator[tuple[str, bytes]]:
+    """The name and unpacked bytes of a file, of standard input, or of each wanted file in a folder or an archive.
+
+    A path may go on inside an archive, as in `corpus.tar.xz/train`.
+    """
     if path == "-":
         with _reading("standard input"):
-            yield from _opened("standard input", sys.stdin.buffer, dropped)
+            yield from _opened("standard input", sys.stdin.buffer, wanted)
     elif os.path.isdir(path):
         for inner in sorted(filter(Path.is_file, Path(path).rglob("*"))):
-            if _is_data(inner.relative_to(path), dropped):
-                yield from contents(str(inner), dropped)
+            if wanted(inner.relative_to(path)):
+                yield from files_of(str(inner), wanted)
+    elif archive := next(filter(os.path.isfile, Path(path).parents), None):
+        part = Path(path).relative_to(archive)
+        found = files_of(str(archive), lambda inner: inner.is_relative_to(part) and (inner == part or wanted(inner)))
+        yield from ((name, content) for name, content in found if name != str(archive))
     else:
         with _reading(path), open(path, "rb") as stream:
-            yield from _opened(path, stream, dropped)
+            yield from _opened(path, stream, wanted)
 
 
 def one_file(path: str) -> File:
@@ -52,7 +70,7 @@ def one_file(path: str) -> File:
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
-    except (EOFError, lzma.LZMAError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, RuntimeError) as error:
+    except _BROKEN as error:
         raise LaliaError(f"{name}: cannot be unpacked ({error}). Copy or compress it again.") from None
     except OSError as error:
         raise LaliaError(
@@ -60,7 +78,7 @@ def _reading(name: str) -> Iterator[None]:
         ) from None
 
 
-def _opened(name: str, stream: IO[bytes], dropped: Counter[str]) -> Iterator[tuple[str, bytes]]:
+def _opened(name: str, stream: IO[bytes], wanted: Wanted) -> Iterator[tuple[str, bytes]]:
     if not stream.seekable():
         stream = io.BytesIO(_whole(name, stream))
     if stream.read(len(ZIP)) == ZIP:
@@ -68,10 +86,18 @@ def _opened(name: str, stream: IO[bytes], dropped: Counter[str]) -> Iterator[tup
         check_size(sum(member.file_size for member in archive.infolist()), name)
         if not is_spreadsheet(archive):
             for member in sorted(archive.namelist()):
-                if not member.endswith("/") and _is_data(PurePath(member), dropped):
+                if not member.endswith("/") and wanted(PurePath(member)):
                     yield f"{name}/{member}", _whole(f"{name}/{member}", archive.open(member))
             return
-    yield name, _unpacked(name, stream)
+    if not (content := _unpacked(name, stream)).startswith(_TAR, _TAR_AT):
+        yield name, content
+        return
+    with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as tar:
+        members = sorted((own for own in tar if own.isfile()), key=lambda own: own.name)
+        check_size(sum(own.size for own in members), name)
+        for own in members:
+            if wanted(inner := PurePath(own.name)):
+                yield f"{name}/{inner}", cast(IO[bytes], tar.extractfile(own)).read()
 
 
 def _unpacked(name: str, stream: IO[bytes]) -> bytes:

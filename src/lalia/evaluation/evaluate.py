@@ -7,17 +7,24 @@ from lalia.bot.bot import Bot
 from lalia.console import note
 from lalia.data.seen import Seen
 from lalia.evaluation.intervals import estimates
+from lalia.evaluation.metrics import metric
 from lalia.evaluation.observations import Observations
 from lalia.evaluation.observe import Subject
 from lalia.evaluation.results import AS_GIVEN, CLEAN, FOLDED, Comparison, Evaluation, differences
 from lalia.evaluation.trial import Trial
 
 _SAMPLES = 5
+_MISSING = {
+    "places": "there are no candidates, and no other dialogue to draw wrong replies from",
+    "likelihoods": "the bot has no generator",
+    "styles": "they need lalia eval with --style",
+    "unsaid": 'they need a bot that was trained to read, and dialogues with a "question" and an "answer"',
+}
 
 
-def evaluate(bot: Bot, trial: Trial, mode: str, fold: bool) -> Evaluation:
+def evaluate(bot: Bot, trial: Trial, mode: str, fold: bool, style: str | None = None) -> Evaluation:
     leaked = _leaked(bot, trial)
-    views = trial.views(Subject.of_bot(bot, mode), fold or bot.generator.model.tokenizer.uncased)
+    views = trial.views(Subject.of_bot(bot, mode, style), fold or _is_uncased(bot))
     return _evaluation(bot, trial, views, leaked)
 
 
@@ -28,7 +35,7 @@ def compare(bots: Mapping[str, Callable[[], Bot]], trial: Trial, mode: str, fold
         bot = opened()
         note(f"Testing {name}.")
         own = _leaked(bot, trial)
-        fold, leaked = fold or bot.generator.model.tokenizer.uncased, leaked | (own or set())
+        fold, leaked = fold or _is_uncased(bot), leaked | (own or set())
         views = trial.views(Subject.of_bot(bot, mode), fold=False)
         seen[name], results[name] = views[AS_GIVEN], _evaluation(bot, trial, views, own)
         del bot
@@ -50,8 +57,14 @@ def compare(bots: Mapping[str, Callable[[], Bot]], trial: Trial, mode: str, fold
     return Comparison(results, differences(tested, trial.judge.metrics), samples)
 
 
+def _is_uncased(bot: Bot) -> bool:
+    return "generator" in bot.manifest.parts and bot.tokenizer.uncased
+
+
 def _leaked(bot: Bot, trial: Trial) -> set[int] | None:
     """The test dialogues that the bot has trained on, or None if it has no record."""
+    if not bot.manifest.parts:
+        return None
     if (seen := Seen.load(bot.folder)) is None:
         note(f"{bot.folder} has no record of its training dialogues, so copies of them in the test cannot be found.")
         return None
@@ -67,6 +80,10 @@ def _evaluation(bot: Bot, trial: Trial, views: dict[str, Observations], leaked: 
         if len(leaked) < total:
             views = views | {CLEAN: views[AS_GIVEN].without(leaked)}
     result = Evaluation.of(views, trial.judge.metrics)
-    if missing := [name for name in trial.judge.metrics if name not in result.metrics]:
-        note(f"No {', '.join(missing)}: there are no candidates, and no other dialogue to draw wrong replies from.")
+    causes = _MISSING | ({} if "replies" in bot.manifest.parts else {"places": "the bot has no scorer"})
+    for kind, cause in causes.items():
+        if missing := [
+            name for name in trial.judge.metrics if name not in result.metrics and metric(name).needs == kind
+        ]:
+            note(f"No {', '.join(missing)}: {cause}.")
     return replace(result, seen_in_training=None if leaked is None else len(leaked), forgetting=bot.manifest.forgetting)

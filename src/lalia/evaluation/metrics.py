@@ -21,6 +21,10 @@ BITS_A_LOST_CHARACTER = 8
 FROM_MODELS: tuple[Kind, ...] = ("bertscores", "embeddings")
 """What needs another model or a file of vectors, and so is measured only when asked for."""
 FROM_TEXT: tuple[Kind, ...] = ("answers", *FROM_MODELS)
+OF_SOME_BOTS: dict[Kind, list[str]] = {
+    "styles": ["style_encoder", "style_svm"],
+    "unsaid": ["answer_exact", "answer_f1"],
+}
 
 _WORDS = "tok:words|case:folded"
 _RECALL = re.compile(r"r@([1-9]\d{0,5})")
@@ -57,7 +61,11 @@ def metric(name: str) -> Metric:
 
 def chosen(names: str | Sequence[str] | None, kinds: Sequence[Kind] | None = None) -> list[str]:
     """The metrics that someone named, of those that rest on `kinds`. With none named, those that need no download."""
-    offered = [name for name, own in METRICS.items() if kinds is None or own.needs in kinds]
+    offered = [
+        name
+        for name, own in METRICS.items()
+        if (own.needs not in OF_SOME_BOTS if kinds is None else own.needs in kinds)
+    ]
     found: list[str] = []
     for name in (name.strip().lower() for name in (names.split(",") if isinstance(names, str) else names or ())):
         family = [own for own in offered if name == "all" or own.startswith(f"{name}_")]
@@ -137,6 +145,9 @@ METRICS = {
     "no_letters": _mean("answers", lambda seen: (not any(map(str.isalpha, seen.text)), 1), "by:unicode", 0),
     **{f"bertscore_{name}": _similarity("bertscores", i) for i, name in enumerate(("p", "r", "f1"))},
     **{f"embedding_{name}": _similarity("embeddings", i) for i, name in enumerate(("average", "extrema", "greedy"))},
+    **{name: _similarity("styles", i) for i, name in enumerate(OF_SOME_BOTS["styles"])},
+    "answer_exact": _mean("unsaid", lambda seen: (words(seen.text) == words(seen.references[0]), 1), _WORDS),
+    "answer_f1": _mean("unsaid", lambda seen: (overlap.f1(seen), 1), _WORDS),
     **{f"r@{k}": _recall(k) for k in (1, 2, 5)},
     "mrr": _ranking(lambda seen: 1 / seen.places[0]),
     "map": _ranking(lambda seen: sum(i / place for i, place in enumerate(seen.places, 1)) / len(seen.places)),

@@ -10,7 +10,7 @@ from typing import Literal
 from lalia.text.language import Language
 from lalia.text.restoring import Restorer, Spelling
 
-Kind = Literal["likelihoods", "answers", "places", "bertscores", "embeddings"]
+Kind = Literal["likelihoods", "answers", "places", "bertscores", "embeddings", "styles", "unsaid"]
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,10 @@ class Place:
 
 @dataclass(frozen=True)
 class Similarity:
-    """Three measures of how near a reply is to its references."""
+    """Measures of how near a reply is to its references, or to a style."""
 
     group: int
-    values: tuple[float, float, float]
+    values: tuple[float, ...]
 
 
 @dataclass
@@ -68,6 +68,9 @@ class Observations:
     places: list[Place] = field(default_factory=list)
     bertscores: list[Similarity] = field(default_factory=list)
     embeddings: list[Similarity] = field(default_factory=list)
+    styles: list[Similarity] = field(default_factory=list)
+    unsaid: list[Answer] = field(default_factory=list)
+    """Answers to the dialogues' questions."""
     methods: dict[Kind, str] = field(default_factory=dict)
     """How each kind was made, for the signatures."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Self
 
@@ -14,28 +15,40 @@ from lalia.data.cases import true_candidates
 from lalia.dialogue import Dialogue, Exchange
 from lalia.evaluation import observations
 from lalia.evaluation.observations import Answer, Likelihood, Place
+from lalia.evaluation.style import classified
 from lalia.models.tokenizer import TextTokenizer
 from lalia.text.language import Language
 from lalia.text.normalise import clean
 
 if TYPE_CHECKING:
-    from lalia.models.replying import ReplyModel
+    from lalia.models.writer import Writer
 
 
 @dataclass(frozen=True)
 class Subject:
     """What is tested."""
 
-    generator: Generator
+    generator: Generator | None
     language: Language
     reply: Callable[[Sequence[Dialogue]], list[str]]
-    rank: Callable[[Sequence[Dialogue]], list[list[float]]]
+    rank: Callable[[Sequence[Dialogue]], list[list[float]]] | None
     restore: Callable[[str], str] = str
     """What it makes of a carelessly typed turn."""
+    unsaid: Callable[[Sequence[Dialogue]], Sequence[str | None]] | None = None
+    in_style: Callable[[Sequence[str]], list[tuple[float, ...]]] | None = None
 
     @classmethod
-    def of_bot(cls, bot: Bot, mode: str) -> Self:
-        return cls(bot.generator, bot.manifest.language, lambda d: bot.reply(d, mode), bot.rank, bot.restorer.restore)
+    def of_bot(cls, bot: Bot, mode: str, style: str | None = None) -> Self:
+        parts, held = bot.manifest.parts, bot.styles[style].held if style else None
+        return cls(
+            bot.generator if "generator" in parts else None,
+            bot.manifest.language,
+            lambda dialogues: bot.reply(dialogues, mode),
+            bot.rank if "replies" in parts else None,
+            bot.restorer.restore,
+            bot.unsaid if bot.manifest.selects else None,
+            held and partial(classified, *held, bot.encoder.encode),
+        )
 
     @classmethod
     def of_generator(cls, generator: Generator, language: Language, decoding: Decoding) -> Self:
@@ -75,7 +88,7 @@ def all_likelihoods(generator: Generator, cases: Sequence[Exchange]) -> list[Lik
     return in_batches("Scoring", by_dialogue(cases), lambda part: likelihoods(generator, part))
 
 
-def in_training(model: "ReplyModel", cases: Sequence[Exchange]) -> list[Likelihood]:
+def in_training(model: "Writer", cases: Sequence[Exchange]) -> list[Likelihood]:
     """The same for a model whose weights are still in fp32."""
     from lalia import hardware
     from lalia.runtime.eager import Eager

@@ -9,7 +9,7 @@ from lalia.dialogue import Dialogue, Exchange
 from lalia.evaluation import observe
 from lalia.evaluation.judge import Judge
 from lalia.evaluation.metrics import FROM_TEXT
-from lalia.evaluation.observations import Observations
+from lalia.evaluation.observations import Answer, Observations, Similarity
 from lalia.evaluation.observe import Subject
 from lalia.evaluation.results import AS_GIVEN, FOLDED
 from lalia.evaluation.retyping import retyped
@@ -40,12 +40,18 @@ class Trial:
 
     def _observe(self, subject: Subject, cases: Sequence[Exchange], restored: Sequence[Exchange]) -> Observations:
         needs, seen, sampled = self.judge.needs, Observations(), self.sampled(cases)
-        if needs.intersection(FROM_TEXT):
+        if needs.intersection((*FROM_TEXT, "styles")):
             texts = in_batches("Replying", [case.history for case in sampled], subject.reply)
             seen = self.judge.observe(observe.answers(subject.language, sampled, texts))
-        if "likelihoods" in needs:
+            if "styles" in needs and subject.in_style:
+                seen.styles = list(map(Similarity, (case.group for case in sampled), subject.in_style(texts)))
+        if "unsaid" in needs and subject.unsaid:
+            last = {case.group: case for case in cases if case.dialogue.question and case.dialogue.unsaid}.values()
+            found = zip(last, subject.unsaid([case.history for case in last]), strict=True)
+            seen.unsaid = [Answer(case.group, text or "", (case.dialogue.unsaid or "",), True) for case, text in found]
+        if "likelihoods" in needs and subject.generator:
             seen.likelihoods = observe.all_likelihoods(subject.generator, restored)
-        if "places" in needs:
+        if "places" in needs and subject.rank:
             ranked = [case for case in cases if case.dialogue.answer is not None] or sampled
             questions = with_candidates(ranked, cases, self.seed, self.candidates)
             seen.places = observe.places(ranked, questions, in_batches("Ranking", questions, subject.rank))

@@ -9,8 +9,9 @@ from transformers import AutoModelForCausalLM, Cache
 
 from lalia.models.loading import first_position
 from lalia.models.padding import attention_bias, padded
-from lalia.models.replying import Prefix, ReplyModel
+from lalia.models.replying import ReplyModel
 from lalia.models.template import Ids, Window
+from lalia.models.writer import Prefix
 
 
 class CausalModel(ReplyModel):

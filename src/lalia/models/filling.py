@@ -13,8 +13,8 @@ from transformers import Cache
 
 from lalia.models.causal import CausalModel
 from lalia.models.padding import attention_bias
-from lalia.models.replying import Prefix
 from lalia.models.template import Window
+from lalia.models.writer import Prefix
 
 
 class FillingModel(CausalModel):

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 SENTENCE_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+READER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 PAIRED = "bert2bert:"
 """Before an encoder's name, it asks for an encoder-decoder made of two copies."""
 

@@ -22,6 +22,8 @@ _SHOTS_SHARE = 0.33
 
 
 class Prompter:
+    reads_documents = False
+
     def __init__(self, tokenizer: TextTokenizer, template: Template, shots: Shots | None = None) -> None:
         super().__init__()
         self.tokenizer, self.template, self.shots = tokenizer, template, shots

@@ -1,13 +1,10 @@
-"""What a left-to-right model and an encoder-decoder have in common: a network, its tokenizer and its template."""
+"""A writer whose network is one of transformers': left-to-right, or an encoder-decoder."""
 
 from __future__ import annotations
 
 import copy
 import inspect
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -16,10 +13,10 @@ from torch import Tensor, nn
 from transformers import Cache, GenerationConfig, PreTrainedModel
 
 from lalia.models.loading import load_network, quiet
-from lalia.models.padding import padded
 from lalia.models.prompting import Prompter
-from lalia.models.template import Ids, Template, Window
+from lalia.models.template import Template
 from lalia.models.tokenizer import TextTokenizer
+from lalia.models.writer import Writer
 
 _wanted: ContextVar[Tensor | None] = ContextVar("wanted", default=None)
 
@@ -30,25 +27,7 @@ def _only_wanted(_: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]
     return inputs if wanted is None else (inputs[0][wanted][None],)
 
 
-@dataclass(frozen=True)
-class Prefix:
-    """Rows of tokens that the model has read: their keys and values, and which are real."""
-
-    cache: Cache
-    mask: Tensor
-    encoded: Tensor | None = None
-    """What an encoder made of them."""
-
-    def take(self, rows: Tensor) -> Prefix:
-        """These rows, in this order, with repeats. The prefix is used up."""
-        self.cache.reorder_cache(rows)  # type: ignore[arg-type]
-        return Prefix(self.cache, self.mask[rows], None if self.encoded is None else self.encoded[rows])
-
-    def copy(self) -> Prefix:
-        return copy.deepcopy(self)
-
-
-class ReplyModel(Prompter, nn.Module, ABC):
+class ReplyModel(Writer):
     auto_class: ClassVar[Any]
 
     def __init__(self, network: PreTrainedModel, tokenizer: TextTokenizer, template: Template) -> None:
@@ -59,30 +38,8 @@ class ReplyModel(Prompter, nn.Module, ABC):
         network.get_output_embeddings().register_forward_pre_hook(_only_wanted)
 
     @property
-    def device(self) -> torch.device:
-        return self.network.device
-
-    def forward(self, windows: Sequence[Window]) -> Tensor:
-        """The summed negative log likelihood of each window's labelled tokens."""
-        return _row_losses(self.predict(windows), [w.targets for w in windows])
-
-    @abstractmethod
-    def predict(self, windows: Sequence[Window]) -> Tensor:
-        """A row of logits for each labelled token, window after window."""
-
-    @abstractmethod
-    def read(self, prompts: Sequence[Ids]) -> tuple[Tensor, Prefix]:
-        """The logits of the first token of each prompt's reply, and the prefix to go on from."""
-
-    def step(self, prefix: Prefix, tokens: Tensor) -> tuple[Tensor, Prefix]:
-        """Read one more token in each row."""
-        return self._go_on(prefix, tokens[:, None], torch.ones_like(tokens[:, None], dtype=torch.bool))
-
-    def losses_after(self, prefix: Prefix, rows: Sequence[Ids]) -> Tensor:
-        """The negative log likelihood of each row, but for its first token, as what follows the prefix."""
-        ids, real = padded(rows, self.device)
-        logits, _ = self._go_on(prefix, ids[:, :-1], real[:, 1:])
-        return _row_losses(logits, [row[1:] for row in rows])
+    def has_encoder(self) -> bool:
+        return bool(self.network.config.is_encoder_decoder)
 
     def save(self, folder: Path) -> None:
         """Weights are stored in bf16, from a copy. No decoding setting of the base model is carried over."""
@@ -103,10 +60,6 @@ class ReplyModel(Prompter, nn.Module, ABC):
         model.shots = saved.shots
         return model.eval()
 
-    @abstractmethod
-    def _go_on(self, prefix: Prefix, ids: Tensor, wanted: Tensor) -> tuple[Tensor, Prefix]:
-        """Read `ids` after the prefix, and give the logits at the `wanted` ones."""
-
     def _run(self, wanted: Tensor, cache: Cache | None = None, **inputs: Any) -> tuple[Tensor, Any]:
         """The logits at the `wanted` positions, and the cache if `use_cache` asked for one."""
         reset = _wanted.set(wanted)
@@ -117,14 +70,3 @@ class ReplyModel(Prompter, nn.Module, ABC):
         logits, sharpness = output.logits[0].float(), self.template.sharpness
         grown = next((value for value in output.values() if isinstance(value, Cache)), None)
         return logits if sharpness == 1 else logits * sharpness, grown
-
-    def _rows(self, windows: Sequence[Window]) -> tuple[Tensor, Tensor, Tensor]:
-        """The tokens that are read, which of them are real, and which are followed by a labelled one."""
-        ids, real = padded([window.ids[:-1] for window in windows], self.device)
-        return ids, real, padded([window.labelled[1:] for window in windows], self.device)[0].bool()
-
-
-def _row_losses(logits: Tensor, rows: Sequence[Ids]) -> Tensor:
-    targets, real = padded(rows, logits.device)
-    losses = nn.functional.cross_entropy(logits, targets[real], reduction="none")
-    return losses.new_zeros(real.shape).masked_scatter(real, losses).sum(1)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from lalia.arrays import Floats
 from lalia.files import read_json
@@ -10,6 +11,12 @@ from lalia.models.template import Ids, Marks
 from lalia.models.tokenizer import TextTokenizer
 
 MAX_TOKENS = 128
+
+
+class Row(NamedTuple):
+    ids: Ids
+    split: int
+    """Where the second segment starts."""
 
 
 class SentenceReader(ABC):
@@ -24,11 +31,19 @@ class SentenceReader(ABC):
         """
         return self.vectors(self.rows(texts))
 
+    def whole_words(self) -> list[str]:
+        """Its pieces show how a language spells the words that the data lacks."""
+        return [piece.lstrip("▁") for piece in self.tokenizer.backend.get_vocab() if not piece.startswith("##")]
+
     def rows(self, texts: Sequence[str]) -> list[Ids]:
         return [self.marks.around(ids[: self._room]) for ids in self.tokenizer.encode(texts)]
 
     @abstractmethod
     def vectors(self, rows: Sequence[Ids]) -> Floats: ...
+
+    @abstractmethod
+    def openings(self, rows: Sequence[Row]) -> Floats:
+        """The last layer's state of each row's first token."""
 
     @staticmethod
     def read_from(folder: Path) -> tuple[TextTokenizer, Marks]:

@@ -10,8 +10,9 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from lalia.dialogue import Dialogue
 from lalia.models.padding import padded
-from lalia.models.replying import Prefix, ReplyModel
+from lalia.models.replying import ReplyModel
 from lalia.models.template import Ids, Pair, Template, Window
+from lalia.models.writer import Prefix
 
 
 class Seq2SeqModel(ReplyModel):

@@ -74,7 +74,10 @@ class Towers(Wiring):
     def features(self, texts: Sequence[str], encoded: Floats) -> Floats:
         """One row a turn, from its text and what the encoder made of it."""
         vectors = unit(encoded - self.weights["centre"]).reshape(len(texts), -1) * self.width**0.5
-        return np.hstack([vectors, (self._marked(texts) - self.weights["ending_shares"]) * _ENDING_WEIGHT])
+        return np.hstack([vectors, self.endings(texts)])
+
+    def endings(self, texts: Sequence[str]) -> Floats:
+        return (self._marked(texts) - self.weights["ending_shares"]) * _ENDING_WEIGHT
 
     def meanings(self, features: Floats) -> Floats:
         """Unit vectors that are close for turns that say the same."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from lalia.arrays import Flags, Floats, Integers
 from lalia.models.prompting import Prompter
-from lalia.models.sentences import SentenceReader
+from lalia.models.sentences import Row, SentenceReader
 from lalia.models.template import Ids, Marks, Window
 from lalia.models.tokenizer import TextTokenizer
 from lalia.runtime.interface import Move, Next, Runtime
@@ -148,12 +148,20 @@ class CompiledEncoder(SentenceReader):
         self._session, self._lock = session, threading.Lock()
 
     def vectors(self, rows: Sequence[Ids]) -> Floats:
-        found, lengths = np.zeros((len(rows), 2 * self.width), np.float32), [len(row) for row in rows]
+        return self._means([Row(ids, len(ids)) for ids in rows], None)
+
+    def openings(self, rows: Sequence[Row]) -> Floats:
+        return self._means(rows, 1)[:, 1]
+
+    def _means(self, rows: Sequence[Row], first: int | None) -> Floats:
+        """Of each row's `first` tokens. The second segment's positions follow the first's in the graph's table."""
+        found, lengths = np.zeros((len(rows), 2 * self.width), np.float32), [len(row.ids) for row in rows]
         for batch in passes(lengths, lengths):
             lanes, start = [], 0
             for i in batch:
                 places, everything = np.arange(lengths[i]), np.ones((lengths[i],) * 2, bool)
-                lanes.append(Lane(np.array(rows[i]), places, start + places, everything, places))
+                positions = places + self._session.shape.positions * (places >= rows[i].split)
+                lanes.append(Lane(np.array(rows[i].ids), positions, start + places, everything, places[:first]))
                 start += lengths[i]
             with self._lock:
                 found[batch] = [states.mean(0) for states in self._session.run(lanes)]

@@ -1,11 +1,12 @@
 """From a saved network to a compiled one, which is checked against PyTorch on a sample of the bot's own text."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from lalia.arrays import unit
 from lalia.batching import chunks
@@ -53,14 +54,19 @@ def compile_encoder(saved: Path, texts: Sequence[str], out: Path) -> dict[str, A
     _require_family(saved)
     encoder = SentenceEncoder.load(saved)
     parts = anatomy_of(encoder.network)
-    if parts.entry_norm is None:
+    if parts.entry_norm is None or parts.positions is None:
         raise Unfit("it is not a BERT")
     rows = _first(encoder.rows(texts))
+    places = parts.positions[: longest_input(encoder.network)]
+    segments = encoder.network.get_parameter("embeddings.token_type_embeddings.weight").detach()[:2]
+    parts = replace(parts, positions=torch.cat([places, places + segments[-1] - segments[0]]))
     with watching(encoder.network) as spreads:
         expected = np.concatenate([encoder.vectors([row]) for row in rows])
     network = Quantised(Graph(out / GRAPH), parts, spreads, pooled=False)
-    states = network.states("tokens", "positions", None)
-    network.save(network.graph("Concat", states[len(states) // 2], states[-1], axis=-1))
+    states = network.states("tokens", "positions", "wanted")
+    middle = len(states) // 2
+    early = states[-1] if middle == len(states) - 1 else network.graph("Gather", states[middle], "wanted", axis=1)
+    network.save(network.graph("Concat", early, states[-1], axis=-1))
     shape = Shape.of(parts, longest_input(encoder.network), 2 * encoder.width)
     found = CompiledEncoder(encoder.tokenizer, encoder.marks, Session(out, shape)).vectors(rows)
     cosine = float((unit(found) * unit(expected)).sum(-1).mean())

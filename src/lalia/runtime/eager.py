@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from lalia.batching import by_length
-from lalia.models.replying import Prefix, ReplyModel
 from lalia.models.template import Ids, Window
+from lalia.models.writer import Prefix, Writer
 from lalia.runtime.interface import Move, Next, Runtime
 
 # Tokens in one forward pass, and in the key-value cache at once.
@@ -29,9 +29,9 @@ class _Rows:
 
 class Eager(Runtime):
     name = "torch"
-    model: ReplyModel
+    model: Writer
 
-    def __init__(self, model: ReplyModel) -> None:
+    def __init__(self, model: Writer) -> None:
         self.model = model
         if model.device.type != "cpu":
             self.dialogues_at_once = 64

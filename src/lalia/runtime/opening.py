@@ -15,6 +15,7 @@ import xxhash
 from lalia.console import note
 from lalia.errors import require_choice
 from lalia.files import cache_folder, flush, read_json, scratch_beside, write_json, writing
+from lalia.models.pairs import CrossEncoder, PairScorer
 from lalia.models.prompting import Prompter
 from lalia.models.sentences import SentenceReader
 from lalia.processors import has_gpu, integer_sums_overflow
@@ -40,6 +41,12 @@ class Opener:
 
     def generator(self) -> Runtime:
         saved = self.bot / "generator"
+        if kind := _own_kind(saved):
+            from lalia import hardware
+            from lalia.networks.loading import load_writer
+            from lalia.runtime.eager import Eager
+
+            return Eager(load_writer(kind, saved).to(hardware.device()))
         prompter = Prompter.read_from(saved)
         if session := self._session("generator", saved):
             return CompiledGenerator(prompter, session)
@@ -57,9 +64,17 @@ class Opener:
             note(f"The generator runs on PyTorch without CUDA graphs, as it is a {model.network.config.model_type}.")
         return Eager(model)
 
-    def encoder(self) -> SentenceReader:
-        saved = self.bot / "scorer" / "encoder"
-        if session := self._session("encoder", saved):
+    def pairs(self, part: str) -> PairScorer:
+        if _own_kind(saved := self.bot / part):
+            from lalia import hardware
+            from lalia.networks.matching import Recurrent
+
+            return Recurrent.load(saved).to(hardware.device())
+        return CrossEncoder(self.encoder(part), saved)
+
+    def encoder(self, place: str = "scorer/encoder") -> SentenceReader:
+        saved = self.bot / place
+        if session := self._session(saved.name, saved):
             return CompiledEncoder(*SentenceReader.read_from(saved), session)
         from lalia import hardware
         from lalia.models.encoder import SentenceEncoder
@@ -114,6 +129,11 @@ class Opener:
                 write_json(unfinished / FACTS, facts)
                 if not folder.is_dir():  # Another process may have been faster.
                     unfinished.rename(folder)
+
+
+def _own_kind(saved: Path) -> str | None:
+    """Which of the systems' own networks it is, if it is one."""
+    return read_json(saved / "config.json").get("lalia_network")  # type: ignore[no-any-return]
 
 
 def _fingerprint(saved: Path) -> str:

@@ -17,7 +17,7 @@ from lalia.server import guard
 from lalia.server.completing import Question
 from lalia.server.completion import Completion
 from lalia.server.records import Records
-from lalia.server.refusal import Refusal
+from lalia.server.refusal import Refusal, refusing
 from lalia.server.request import Request as ChatRequest
 from lalia.server.scheduler import Scheduler
 from lalia.server.settings import Settings
@@ -39,7 +39,7 @@ _STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 
 class Service:
     def __init__(self, bots: Mapping[str, Bot], settings: Settings) -> None:
-        scheduler = Scheduler(max(bot.generator.runtime.dialogues_at_once for bot in bots.values()), settings.queue)
+        scheduler = Scheduler(max(bot.dialogues_at_once for bot in bots.values()), settings.queue)
         self._bots, self._settings, self._scheduler, self.close = bots, settings, scheduler, scheduler.close
         self._records, self._watchers = Records(scheduler, settings.log), set[asyncio.Task[None]]()
         self._cards = {name: _card(name, bot) for name, bot in bots.items()}
@@ -65,10 +65,12 @@ class Service:
     async def _complete(self, request: Request) -> Response:
         asked = ChatRequest.read(await guard.body_of(request))
         bot = self._bots[name := self._named(asked.model)]
-        if asked.style and asked.style not in bot.styles:
-            known = f"Choose from: {', '.join(bot.styles)}." if bot.styles else "It was built with none."
-            raise Refusal(400, f"{name} has no style {asked.style[:80]!r}. {known}", "style", "invalid_value")
-        question = Question(bot, asked.dialogue(), asked.mode or self._settings.mode, asked.stop or (), asked.limit)
+        with refusing("style"):
+            style = bot.style_named(asked.style)
+        with refusing("mode"):
+            mode = bot.mode(asked.mode or self._settings.mode)
+        dialogue = asked.dialogue().with_extra(style=style) if style else asked.dialogue()
+        question = Question(bot, dialogue, mode, asked.stop or (), asked.limit)
         completion = Completion(name, question, asked.decodings(bot.manifest.decoding), self._records)
         if not self._scheduler.submit(completion.jobs):
             raise Refusal(429, "The queue is full. Try again in a moment.", code="rate_limit_exceeded")

@@ -19,6 +19,7 @@ class Training(Section):
     source: Literal["none", "first", "mixed"] = "none"
     text: bool = False
     prompt: bool = False
+    reading: bool = False
     shots: int = Field(0, ge=0, le=32)
     tuning: Literal["full", "lora", "soft-prompt"] = "full"
     student: float | None = Field(None, gt=0, le=1)

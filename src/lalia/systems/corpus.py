@@ -17,12 +17,12 @@ from lalia.data import SAMPLE, datasets, read
 from lalia.data.copies import fingerprint
 from lalia.data.splitting import hold_out, without_leaks
 from lalia.dialogue import Dialogue
-from lalia.errors import LaliaError
+from lalia.errors import LaliaError, require_choice
 from lalia.systems.approaches import Count, Training
 from lalia.systems.config import Section
 from lalia.text.language import Language
 
-BUNDLED = "lalia:sample"
+_BUNDLED = "lalia:"
 
 K = Annotated[int, Field(ge=0)] | Literal["all"]
 Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
@@ -73,7 +73,7 @@ class Corpus:
         """Paths start from `folder`. Splits and limits do not depend on a run's seed."""
 
         def paths(names: Sequence[str]) -> list[str]:
-            return [_path(name, folder) for name in names]
+            return [path_from(name, folder) for name in names]
 
         most = sources.most
         job = Job.prepare(paths(sources.train), paths(sources.valid) or None, Settings(sources.lang))
@@ -111,9 +111,11 @@ class Corpus:
         return {"language": self.language.code} | {name: fingerprint(own) for name, own in parts.items()}
 
 
-def _path(name: str, folder: Path) -> str:
-    if name == BUNDLED:
-        return str(SAMPLE)
+def path_from(name: str, folder: Path) -> str:
+    if name.startswith(_BUNDLED):
+        samples = {own.name.partition(".")[0]: own for own in SAMPLE.parent.iterdir()} | {"sample": SAMPLE}
+        require_choice("sample", name.removeprefix(_BUNDLED), sorted(samples))
+        return str(samples[name.removeprefix(_BUNDLED)])
     return name if name.startswith(datasets.PREFIX) else str(folder / Path(name).expanduser())
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from lalia.building.generation import Trained, batch_tokens, borrowed_examples
+from lalia.building.generation import Trained, batch_tokens, borrowed_examples, last_replies
 from lalia.data.cases import cases
+from lalia.data.omissions import cloze_questions
 from lalia.dialogue import Dialogue
 from lalia.evaluation import observe
 from lalia.evaluation.observations import Likelihood
@@ -106,6 +107,8 @@ class LowResource:
             rate, adapted = training.soft_rate, adapting.soft_prompt(model, training.soft_tokens, seed)
         with adapted:
             examples, epochs = self._examples(model, own), training.epochs
+            if training.reading:
+                examples += last_replies(model, cloze_questions(own))
             if training.source == "mixed":
                 # Each side is passed over as often as it would be in two stages.
                 epochs = training.source_epochs or training.epochs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,15 @@ from lalia.building.job import Job, Settings
 from lalia.errors import LaliaError
 from lalia.models.presets import PAIRED, resolve
 from lalia.systems.approaches import ZERO_SHOT, Training, published
-from lalia.systems.config import Changes, Section, checked, digest, read_toml
+from lalia.systems.catalogue import LOW_RESOURCE
+from lalia.systems.config import Section, checked, digest
 from lalia.systems.corpus import Corpus, K, Sources
 
 GREEDY = Decoding(temperature=0)
 
 
 class RecipeFile(Section):
+    system: str = LOW_RESOURCE
     model: str
     approach: str = "native"
     k: K = "all"
@@ -39,11 +42,12 @@ class Recipe:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"model": self.base, "k": self.k, "seed": self.seed, **self.training.model_dump()}
+        unused = set() if self.training.reading else {"reading"}  # Stored runs are known by these settings.
+        return {"model": self.base, "k": self.k, "seed": self.seed, **self.training.model_dump(exclude=unused)}
 
 
-def read_recipe(path: str, folder: Path, changes: Changes) -> tuple[Recipe, Corpus, Job]:
-    file = checked(RecipeFile, read_toml(path, changes), path)
+def read_recipe(values: Mapping[str, Any], path: str, folder: Path) -> tuple[Recipe, Corpus, Job]:
+    file = checked(RecipeFile, values, path)
     approach = file.approach.lower()
     training = checked(Training, published(file.model, approach) | file.training, f"{path}, [training]")
     recipe = Recipe(located(file.model, folder), training, 0 if approach == ZERO_SHOT else file.k, file.seed)

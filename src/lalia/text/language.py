@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -19,6 +20,7 @@ SAMPLE_TEXTS = 300
 DOUBT = 20.0
 RECOGNISED_SHARE = 0.9
 MIN_WORDS = 6
+_COMMON_SHARE = 0.03
 _RELATIVES = [{"id", "ms"}, {"bs", "hr", "sr"}, {"da", "nb", "nn", "no"}, {"xh", "zu"}, {"ar", "ary", "arz"}]
 _RELATIVES += [{"zh", "yue", "wuu"}, {"el", "grc"}]
 _MIXED_SCRIPTS = {"Hans": ["Han"], "Hant": ["Han"], "Jpan": ["Han", "Hiragana", "Katakana"], "Kore": ["Hangul"]}
@@ -70,6 +72,20 @@ def language_code(name: str) -> str:
 
 def detect(texts: Sequence[str]) -> str:
     return str(_identifier().classify(" ".join(text[:500] for text in _sample(texts)))[0])
+
+
+def likeliest(text: str, codes: Sequence[str]) -> str:
+    """The first of them, unless the identifier prefers another."""
+    chances = _chances(text) if len(codes) > 1 else {}
+    return max(codes, key=lambda code: chances.get(langcodes.get(code).language or "", 0.0))
+
+
+def common_languages(texts: Sequence[str]) -> list[str]:
+    """Each text's language. One that few of them seem to be in is taken for a slip of the identifier."""
+    guesses = [detect([text]) for text in texts]
+    counts = Counter(guesses).most_common()
+    common = [code for i, (code, count) in enumerate(counts) if not i or count >= max(_COMMON_SHARE * len(texts), 3)]
+    return [own if own in common else likeliest(text, common) for text, own in zip(texts, guesses, strict=True)]
 
 
 def foreign_language(turns: Sequence[str], code: str) -> str | None:

@@ -5,7 +5,7 @@ import unicodedata
 import regex
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--[{_UNSPACED}]]+", regex.V1)
+WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--[{_UNSPACED}]]+", regex.V1)
 TYPED_WORD = regex.compile(r"(?:\w{1,20}://|www\.|(?<!\S)[^\s@]*@|\[(?=\w+\]))\S*|([\p{L}\p{M}\d]+)")
 """Its group is a word. Addresses, handles and placeholders match without the group."""
 _UNSPACED_LETTER = regex.compile(f"[{_UNSPACED}]")
@@ -20,7 +20,7 @@ def clean(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Case-folded words without punctuation; single characters in scripts that are written without spaces."""
-    return _WORD.findall(clean(text).casefold())
+    return WORD.findall(clean(text).casefold())
 
 
 def without_accents(text: str) -> str:

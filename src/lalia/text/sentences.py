@@ -12,3 +12,7 @@ def sentences(text: str, code: str) -> list[str]:
     lines = clean(text).splitlines(keepends=True)
     found = [sentencex.segment(language, line) for line in lines]
     return [part for line, own in zip(lines, found, strict=True) for part in (own if "".join(own) == line else [line])]
+
+
+def is_question(text: str) -> bool:
+    return text.rstrip().endswith(tuple("?;\u037e？؟՞፧"))

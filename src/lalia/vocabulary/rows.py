@@ -16,7 +16,7 @@ def move_rows(network: PreTrainedModel, rows: Sequence[Sequence[int]]) -> None:
     """
     embedding, head = network.get_input_embeddings(), network.get_output_embeddings()
     assert isinstance(embedding, nn.Embedding)
-    assert isinstance(head, nn.Linear)
+    assert head is None or isinstance(head, nn.Linear)
     old = torch.tensor([row for sources in rows for row in sources])
     starts = torch.tensor([0, *accumulate(map(len, rows))][:-1])
 
@@ -33,12 +33,13 @@ def move_rows(network: PreTrainedModel, rows: Sequence[Sequence[int]]) -> None:
         and (module in inputs or "embed_tokens" in name)
         and module.num_embeddings == embedding.num_embeddings
     ]
-    for parameter in {*head.parameters(), *(table.weight for table in tables)}:
+    for parameter in {*(head.parameters() if head else ()), *(table.weight for table in tables)}:
         parameter.data = moved(parameter.data)
     if hasattr(network, "final_logits_bias"):
         network.final_logits_bias = moved(network.get_buffer("final_logits_bias")[0])[None]
     for table in tables:
         table.num_embeddings, table.padding_idx = len(rows), None
-    head.out_features = len(rows)
+    if head:
+        head.out_features = len(rows)
     for config in (part.config for part in parts):
         (config if hasattr(config, "vocab_size") else config.get_text_config()).vocab_size = len(rows)

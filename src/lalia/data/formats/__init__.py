@@ -10,6 +10,7 @@ from lalia.data.formats import (
     labelled,
     parlai,
     subtitles,
+    tabbed,
     telegram,
     transcript,
     whatsapp,
@@ -21,6 +22,9 @@ Reader = Callable[[File], Records]
 
 READERS: dict[str, Reader] = {
     **dict.fromkeys(("jsonl", "json", "openai", "sharegpt", "alpaca", "xpersona", "telegram"), jsonl.read),
+    **dict.fromkeys(("mutual", "cmu_dog", "wow", "drcd"), jsonl.read),
+    "msmarco": lambda file: (jsonl.read if jsonl.fits(file) else tabbed.read_triples)(file),
+    "rewrites": tabbed.read_rewrites,
     **dict.fromkeys(("csv", "tsv"), delimited.read),
     **dict.fromkeys(("xlsx", "xls", "ods"), workbooks.read_workbook),
     "parquet": workbooks.read_parquet,
@@ -49,6 +53,8 @@ _SIGNS: list[tuple[Callable[[File], bool], Reader]] = [
     (parlai.is_numbered, parlai.read_numbered),
     (labelled.fits, labelled.read),
     (delimited.has_header, delimited.read),
+    (tabbed.is_triples, tabbed.read_triples),
+    (tabbed.is_rewrites, tabbed.read_rewrites),
     (dailydialog.fits, dailydialog.read),
     (transcript.fits, transcript.read),
     (delimited.has_columns, delimited.read),

@@ -33,6 +33,11 @@ def read(file: File) -> Records:
     return table.from_rows(_rows(file, separator, layout), file, file.name)
 
 
+def rows(file: File) -> Iterator[table.Row]:
+    """Of any table."""
+    return _rows(file, _best(file)[0], None)
+
+
 def rows_under(file: File, is_header: Callable[[list[str]], bool]) -> Iterator[table.Row]:
     """All the rows of a table of something else than dialogues, by the separator that shows its header."""
     shows = (own for own in _SEPARATORS if any(map(is_header, _peeked(file, own))))

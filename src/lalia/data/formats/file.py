@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,10 @@ class NoDialogues(LaliaError):
     """A file that is not broken, but has nothing to give. Among other files, it is passed over with a note."""
 
 
+class Companion(NoDialogues):
+    """A file that other files of its corpus refer to. Among them, it is passed over without a note."""
+
+
 @dataclass(frozen=True)
 class Options:
     format: str | None = None
@@ -35,6 +39,8 @@ class File:
     def __init__(self, name: str, data: bytes = b"", options: Options | None = None) -> None:
         self.name, self.data, self.options = name, data, options or Options()
         self.dropped: Counter[str] = Counter()
+        self.neighbours: Callable[[str], list[bytes]] = lambda folder: []
+        """The content of each file in a folder, which may be inside an archive."""
 
     @cached_property
     def text(self) -> str:

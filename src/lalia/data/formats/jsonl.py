@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
-from lalia.data.formats import table, telegram
+from lalia.data.formats import corpora, table, telegram
 from lalia.data.formats.file import MAX_DEPTH, File, Records
 from lalia.data.formats.records import holds_messages
 from lalia.errors import LaliaError
@@ -31,6 +31,8 @@ def from_values(found: Records, file: File) -> Records:
     found = chain(first, found)
     if first and telegram.is_export(first[0][1]):
         yield from telegram.read(found, file)
+    elif first and corpora.fits(first[0][1]):
+        yield from corpora.read(found, file)
     elif any(holds_messages(value) for _, value in first) or not all(isinstance(v, Mapping) for _, v in first):
         yield from found
     elif first:

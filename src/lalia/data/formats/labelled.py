@@ -1,7 +1,7 @@
 """Data for choosing replies: a label, the turns and a reply on each line, and the Ubuntu corpus's tables."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -58,6 +58,9 @@ def _grouped(rows: Iterable[Row]) -> Records:
     """Neighbouring rows with the same turns are one dialogue. If several replies are true, `labels` says which."""
     for turns, own in groupby(rows, lambda row: row[2]):
         places, labels, _, replies = zip(*own, strict=True)
-        record: dict[str, Any] = {"messages": turns, "candidates": list(replies)}
-        record["answer"] = labels.index(True) if any(labels) else None
-        yield places[0], record if sum(labels) == 1 else record | {"labels": list(map(int, labels))}
+        yield places[0], with_labels({"messages": turns, "candidates": list(replies)}, labels)
+
+
+def with_labels(record: dict[str, Any], labels: Sequence[bool]) -> dict[str, Any]:
+    record["answer"] = labels.index(True) if any(labels) else None
+    return record if sum(labels) == 1 else record | {"labels": list(map(int, labels))}

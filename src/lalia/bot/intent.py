@@ -1,0 +1,32 @@
+"""Telling a request for information from small talk, in any language that the sentence encoder knows."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from lalia.arrays import Floats, product
+from lalia.documents.phrases import UNKNOWN, examples
+
+_RIDGE, _SHARPNESS = 0.3, 2.0
+
+
+class Intents:
+    """Kernel ridge regression on the bundled examples."""
+
+    def __init__(self, embed: Callable[[Sequence[str]], Floats]) -> None:
+        self._kinds = [kind for kind, texts in examples().items() for _ in texts]
+        self._vectors = embed([text for texts in examples().values() for text in texts])
+        self._asks = np.array(self._kinds) == UNKNOWN
+        kernel = self._kernel(self._vectors) + _RIDGE * np.eye(len(self._kinds))
+        self._weights = np.linalg.solve(kernel, np.where(self._asks, -1.0, 1.0))
+
+    def chattiness(self, vector: Floats) -> float:
+        """About 1 for small talk, and -1 for a request."""
+        return float(self._kernel(vector[None])[0] @ self._weights)
+
+    def kind(self, vector: Floats) -> str:
+        """Of small talk."""
+        return self._kinds[int((self._kernel(vector[None])[0] * ~self._asks).argmax())]
+
+    def _kernel(self, vectors: Floats) -> Floats:
+        return np.asarray(np.exp(_SHARPNESS * (product(vectors, self._vectors) - 1)))

@@ -1,0 +1,1 @@
+"""The published systems' own networks."""

@@ -1,0 +1,1 @@
+"""Finding texts by their words and by their vectors. Nothing here imports torch."""

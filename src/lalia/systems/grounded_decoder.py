@@ -1,0 +1,116 @@
+"""The disentangled decoder (Zhao et al. 2020), in four stages of which only the last needs grounded dialogues."""
+
+import math
+import random
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from lalia.building.generation import Trained
+from lalia.building.job import with_replies
+from lalia.console import note
+from lalia.data import read
+from lalia.dialogue import Dialogue
+from lalia.documents.reading import read_documents
+from lalia.errors import LaliaError
+from lalia.models.tokenizer import TextTokenizer
+from lalia.networks.disentangled import Disentangled, Shape
+from lalia.networks.own import plain_template
+from lalia.objectives.experts import BothWays, Mixture, OneExpert
+from lalia.objectives.next_token import NextToken
+from lalia.systems import published
+from lalia.systems.approaches import Count, Positive
+from lalia.systems.corpus import Paths
+from lalia.systems.published import Fitting, Published, reply_room, turns_of
+from lalia.text.knowledge import entries
+from lalia.training import Stage
+from lalia.vocabulary.fresh import fresh_tokenizer
+
+_PARTS = ("context", "language", "knowledge", "grounded")
+_MODAL_VERBS = ("can", "could", "may", "might", "must", "shall", "should", "will", "would")
+
+
+class Data(published.Data):
+    dialogues: Paths = ()
+    """Ungrounded ones."""
+    documents: Paths = ()
+
+
+class Training(Fitting):
+    rate: Positive = 5e-4
+    batch: Count = 64
+    share: float = Field(default=1, gt=0, le=1)
+    """Of the grounded dialogues."""
+    context_epochs: float = Field(default=2, ge=0)
+    language_epochs: float = Field(default=1, ge=0)
+    knowledge_epochs: float = Field(default=2, ge=0)
+    fine_tune: bool = False
+    function_words: tuple[str, ...] = _MODAL_VERBS
+
+
+class File(published.File):
+    data: Data
+    model: Shape = Shape()
+    training: Training = Training()
+
+
+class System(Published[File]):
+    file_class, beams = File, 5
+
+    def read(self) -> Sequence[Sequence[Dialogue]]:
+        data, training, job = self.file.data, self.file.training, self.job
+        if not any(dialogue.documents for dialogue in job.train):
+            raise LaliaError(f'{job.train[0].place}: no "documents", here or later. data.train must be grounded.')
+        for name, needed in (
+            ("dialogues", training.context_epochs + training.language_epochs),
+            ("documents", training.knowledge_epochs),
+        ):
+            if needed and not getattr(data, name):
+                raise LaliaError(f"{self.path}: data.{name} is missing. Add it, or give its stages 0 epochs.")
+        self._dialogues = with_replies(read(self.paths(data.dialogues))) if data.dialogues else []
+        documents = read_documents(self.paths(data.documents)).documents if data.documents else []
+        self._sentences = entries([block.text for own in documents for block in own.blocks], job.language.code)
+        return [self._dialogues, [Dialogue.of(*self._sentences)]]
+
+    def train(self) -> Trained:
+        job, shape = self.job, self.file.model
+        known = entries([text for dialogue in job.train for text in dialogue.documents], job.language.code)
+        texts = [*turns_of(job.train, self._dialogues), *self._sentences, *known]
+        tokenizer = TextTokenizer(fresh_tokenizer(texts, shape.vocabulary))
+        room = reply_room([len(ids) for ids in tokenizer.encode(turns_of(job.train)[:10_000])])
+        with self.seeded():
+            model = Disentangled(tokenizer, plain_template(shape.history_tokens, room), shape)
+        late = sum(value.numel() for name, value in model.named_parameters() if name.startswith("grounded"))
+        note(
+            f"{1 - late / sum(p.numel() for p in model.parameters()):.0%} of the parameters need no grounded dialogue."
+        )
+        self.run(model, self.early_stages(model), "ungrounded")
+        self.run(model, [self.last_stage(model)])
+        return Trained(model, self.histories, self._dialogues)
+
+    def early_stages(self, model: Disentangled) -> list[Stage]:
+        training, limit = self.file.training, self.file.model.sentence_tokens
+        turns = [model.pair([], ids) for ids in model.tokenizer.encode(turns_of(self._dialogues))]
+        sentences = [ids[:limit] for ids in model.tokenizer.encode(self._sentences) if len(ids) > 1]
+        tasks = {
+            "context": training.task(OneExpert("context"), NextToken.examples(model, self._dialogues)),
+            "language": training.task(OneExpert("language"), turns),
+            "knowledge": training.task(BothWays(), sentences),
+        }
+        return [
+            training.stage(
+                f"The {part} part", [task], epochs=epochs, frozen=[f"{own}_*" for own in _PARTS if own != part]
+            )
+            for part, task in tasks.items()
+            if (epochs := getattr(training, f"{part}_epochs"))
+        ]
+
+    def last_stage(self, model: Disentangled) -> Stage:
+        """A part whose own stage was left out is trained here."""
+        training, job = self.file.training, self.job
+        order = random.Random(0).sample(job.train, len(job.train))
+        examples = NextToken.examples(model, order[: math.ceil(training.share * len(order))])
+        function_words = [ids[0] for ids in model.tokenizer.encode(training.function_words) if len(ids) == 1]
+        task = training.task(Mixture(function_words, training.batch), examples, NextToken.examples(model, job.valid))
+        frozen = [f"{part}_*" for part in _PARTS[:-1] if getattr(training, f"{part}_epochs") and not training.fine_tune]
+        return training.stage("The grounded part", [task], frozen=frozen)

@@ -1,0 +1,122 @@
+"""What the published systems' recipes share: their common settings, their data and the making of their stages."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import nn
+
+from lalia import hardware
+from lalia.building.generation import Trained
+from lalia.building.job import Job, Settings
+from lalia.data.copies import fingerprint
+from lalia.dialogue import Dialogue
+from lalia.models.hub import Checkpoint, fetch
+from lalia.objectives.objective import Objective
+from lalia.systems.approaches import Count, Positive
+from lalia.systems.config import Section, digest
+from lalia.systems.corpus import Paths, path_from
+from lalia.systems.recipe import decoding_of, located
+from lalia.training import History, Stage, Task, train
+
+_CPU_TOKENS, _GPU_TOKENS = 4_096, 65_536
+_REPLY_TOKENS = 16, 256
+
+
+class Data(Section):
+    train: Paths
+    valid: Paths = ()
+    lang: str | None = None
+
+
+class Fitting(Section):
+    rate: Positive = 3e-4
+    epochs: Positive = 10
+    batch: Count = 32
+    clip: Positive = 5
+    validations: Count | None = None
+    patience: Count = 2
+
+    def task(
+        self, objective: Objective[Any, Any, Any], examples: Sequence[Any], valid: Sequence[Any] = (), **more: Any
+    ) -> Task:
+        at_once = _CPU_TOKENS if hardware.device().type == "cpu" else _GPU_TOKENS
+        return Task(objective, examples, valid, **{"batch_size": at_once, "batch_examples": self.batch} | more)
+
+    def stage(self, name: str, tasks: Sequence[Task], **more: Any) -> Stage:
+        epochs = more.setdefault("epochs", self.epochs)
+        validations = self.validations or min(math.ceil(epochs or 4), 10)
+        usual: dict[str, Any] = {"rate": self.rate, "clip": self.clip, "patience": self.patience}
+        return Stage(name, tasks, validations=validations, **usual | more)
+
+
+class File(Section):
+    system: str
+    seed: int = 0
+    encoder: str | None = None
+    retrieve: bool = False
+    decoding: dict[str, Any] = Field(default_factory=dict)
+    data: Data
+
+
+Own = TypeVar("Own", bound=File)
+
+
+class Published(ABC, Generic[Own]):
+    """Making one reads and checks all of its data, so that no mistake waits for the training."""
+
+    file_class: ClassVar[type[File]]
+    beams: ClassVar[int] = 1
+
+    def __init__(self, file: Own, path: str, folder: Path) -> None:
+        self.file, self.path, self._folder = file, path, folder
+        self.histories: list[History] = []
+        self.checkpoint: Callable[[str], Path | None] = lambda stage: None
+        data, encoder = file.data, file.encoder and located(file.encoder, folder)
+        job = Job.prepare(self.paths(data.train), self.paths(data.valid) or None, Settings(data.lang, None, encoder))
+        decoding = decoding_of({"beams": self.beams} | file.decoding, path)
+        self.job = replace(job, decoding=decoding, retrieves=file.retrieve)
+        more = self.read()
+        recipe = file.model_dump(mode="json") | {"data": digest([fingerprint(part) for part in more])}
+        self.job = replace(self.job, recipe=recipe)
+
+    def read(self) -> Sequence[Sequence[Dialogue]]:
+        """Read any more data that it needs, and return it, to be known by."""
+        return ()
+
+    @abstractmethod
+    def train(self) -> Trained: ...
+
+    def paths(self, names: Sequence[str]) -> list[str]:
+        return [path_from(name, self._folder) for name in names]
+
+    def base(self, name: str) -> Checkpoint:
+        return fetch(located(name, self._folder))
+
+    @contextmanager
+    def seeded(self) -> Iterator[None]:
+        """Around the making of a network."""
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.file.seed)
+            yield
+
+    def run(self, model: nn.Module, stages: Sequence[Stage], name: str = "system") -> None:
+        self.histories += train(model, stages, self.file.seed, self.checkpoint(name))
+
+
+def reply_room(lengths: Sequence[int]) -> int:
+    """Somewhat more tokens than nearly all the training replies have."""
+    return int(np.clip(1.25 * np.quantile(lengths, 0.99), *_REPLY_TOKENS))
+
+
+def turns_of(*parts: Sequence[Dialogue]) -> list[str]:
+    return [turn for part in parts for dialogue in part for turn in dialogue.turns]
