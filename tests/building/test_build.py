@@ -24,7 +24,7 @@ def contents(folder):
 
 def test_the_manifest_records_how_the_bot_was_made(bot):
     manifest = json.loads((bot.folder / "manifest.json").read_text(encoding="utf-8"))
-    assert (manifest["lalia_format"], manifest["language"]["code"], manifest["settings"]["steps"]) == (2, "el", 150)
+    assert (manifest["lalia_format"], manifest["language"]["code"], manifest["settings"]["steps"]) == (3, "el", 150)
     assert manifest["data"]["train"]["dialogues"] + manifest["data"]["valid"]["dialogues"] == 120
     assert os.listdir(bot.folder.parent) == ["greek"]
     assert len({path.stat().st_mode for path in bot.folder.rglob("*.*")}) == 1

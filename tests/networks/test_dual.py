@@ -104,12 +104,14 @@ def test_a_true_translation_replaces_the_made_one():
 @pytest.mark.parametrize("cross_lingual", [True, False])
 def test_facts_of_one_language_become_answerable_in_the_other_only_by_the_cross_lingual_losses(cross_lingual, fp32):
     torch.manual_seed(0)
-    model = attentive.Attentive(TOKENIZER, plain_template(8, 8), attentive.Shape(400, 32, 32, 0, 8, False, ("en", "de")))
+    model = attentive.Attentive(
+        TOKENIZER, plain_template(8, 8), attentive.Shape(400, 64, 64, 0, 8, False, ("en", "de"))
+    )
     facts = list(zip(LETTERS, LETTERS[3:] + LETTERS[:3], strict=True))
     entries = [Entry("en", "q" + a, "r" + b) for a, b in facts[:6]], [Entry("de", "s" + a, "t" + b) for a, b in facts]
     objective = CrossLingual(
         ("en", "de"), round_trip=False, cross_lingual=cross_lingual, translation=False, translate=perfect
     )
-    train(model, [Stage("all", [Task(objective, own) for own in entries], steps=120, rate=2e-2)])
+    train(model, [Stage("all", [Task(objective, own) for own in entries], steps=250, rate=5e-3)])
     found = replies(model, [Route(ANSWER, "en", "en").dialogue("q" + a) for a, _ in facts[6:]])
     assert (found == ["r" + b for _, b in facts[6:]]) == cross_lingual

@@ -80,7 +80,7 @@ def test_escape_stops_a_reply_and_gives_the_message_back(page, serve, parrot):
 
 
 def test_styles_are_sent_and_sources_are_shown(page, serve, parrot):
-    parrot.styles, sent = ("formal",), []
+    parrot.styles, sent = {"formal": None}, []
     chunk = {"choices": [{"delta": {"content": "Ναι"}}], "sources": [{"document": "a.md", "text": "<i>Ανοιχτά</i>"}]}
 
     def answer(route):

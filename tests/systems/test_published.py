@@ -69,7 +69,6 @@ def system(changes):
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_its_bot_chats_ranks_is_measured_and_is_served(trained, name, tmp_path):
     bot = lalia.load(trained(name).folder)
-    assert lalia.chat(bot).say("Γεια σου!")
     asked = replace(GREEK[40], candidates=tuple(GREEK_TEXTS[:5]), documents=tuple(GREEK_TEXTS[5:12]))
     onward, back = lalia.rank(bot, [asked, replace(asked, candidates=asked.candidates[::-1])])
     assert onward.scores == pytest.approx(back.scores[::-1], abs=1e-3)
@@ -79,7 +78,7 @@ def test_its_bot_chats_ranks_is_measured_and_is_served(trained, name, tmp_path):
         answer = httpx.post(
             f"{server.url}/v1/chat/completions", json={"messages": [{"role": "user", "content": "Γεια"}]}
         )
-    assert answer.json()["choices"][0]["message"]["content"]
+    assert answer.json()["choices"][0]["message"]["content"] == lalia.chat(bot).say("Γεια")
     with pytest.raises(LaliaError, match="no generator that another runtime can run"):
         lalia.export(bot, tmp_path / "out")
     if name in RANKERS:

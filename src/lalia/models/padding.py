@@ -13,7 +13,7 @@ def padded(rows: Sequence[Sequence[int]], device: torch.device, left: bool = Fal
     mask = mask.flip(1) if left else mask
     values = torch.zeros(mask.shape, dtype=torch.long)
     values[mask] = torch.tensor([value for row in rows for value in row], dtype=torch.long)
-    return values.to(device), mask.to(device)
+    return values.to(device, non_blocking=True), mask.to(device, non_blocking=True)
 
 
 def attention_bias(sees: Tensor, dtype: torch.dtype) -> Tensor:

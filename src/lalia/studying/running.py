@@ -65,6 +65,7 @@ def run_all(plan: Plan, runs: Sequence[Run], store: Store) -> None:
 
 def _tested(plan: Plan, run: Run, trial: Trial, base: Checkpoint, trained: Trained, savings: Savings) -> Outcome:
     """The generator alone, in the number format that a bot would run it in."""
+    assert isinstance(trained.model, ReplyModel)
     model = trained.model.to(hardware.compute_dtype())
     generator = Generator(Eager(model), savings.tokens_a_word_after)
     subject = Subject.of_generator(generator, plan.corpus.language, plan.decoding)
