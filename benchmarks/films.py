@@ -1,10 +1,16 @@
 """CMU_DoG as its papers use it: the knowledge of a turn is the section of the article that was on the screen."""
 
+import re
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
 from lalia import Dialogue, read
+
+
+def without_articles(text: str) -> str:
+    """As the papers count F1."""
+    return re.sub(r"(?i)\b(a|an|the)\b", " ", text)
 
 
 def conversations(data: Path, part: str) -> list[Dialogue]:

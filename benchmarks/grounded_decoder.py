@@ -5,7 +5,6 @@ python benchmarks/grounded_decoder.py DATA OUT
 DailyDialog is the ungrounded dialogue. The plain text is MS MARCO's passages and Wizard of Wikipedia's sentences.
 """
 
-import re
 from dataclasses import replace
 
 import films
@@ -55,11 +54,7 @@ def test(name, changes):
 
 
 def scored(seen):
-    """Without articles, as the papers count F1."""
-
-    def bare(text):
-        return re.sub(r"(?i)\b(a|an|the)\b", " ", text)
-
+    bare = films.without_articles
     found = [replace(own, text=bare(own.text), references=(bare(own.references[0]),)) for own in seen.answers]
     judge = Judge(["embedding_average"], vectors=str(bench.data / "glove_small/glove.6B.50d-relativized.txt.xz"))
     return replace(judge.observe(found), likelihoods=seen.likelihoods)
