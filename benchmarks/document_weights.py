@@ -1,4 +1,4 @@
-"""Fits the weights in lalia/bot/selection.py, on the XQuAD articles that documents.py leaves out and on short documents.
+"""Fits the weights in bot/selection.py, on the XQuAD articles that documents.py leaves out and on short documents.
 
 python benchmarks/document_weights.py DATA OUT
 

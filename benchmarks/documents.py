@@ -26,11 +26,8 @@ asked = list(xquad.questions(options.data, "el", tuning=False))
 
 
 def show(name, hits):
-    found = binomtest(sum(hits), len(hits))
-    print(
-        f"{name}: {found.statistic:.1%} ({found.proportion_ci().low:.1%} to {found.proportion_ci().high:.1%}) of {found.n}",
-        flush=True,
-    )
+    low, high = binomtest(sum(hits), len(hits)).proportion_ci()
+    print(f"{name}: {statistics.mean(hits):.1%} ({low:.1%} to {high:.1%}) of {len(hits)}", flush=True)
 
 
 def holds(questions, texts):
@@ -46,9 +43,8 @@ for question in asked:
 show("The reply holds the answer", holds(asked, (own.reply for own in replies)))
 show("It has a source", [bool(own.sources) for own in replies])
 print(f"{statistics.mean(len(own.sources) for own in replies if own.sources):.2f} sentences a sourced reply")
-print(
-    f"A reply: median {1000 * statistics.median(seconds):.0f} ms, 95% within {1000 * statistics.quantiles(seconds, n=20)[-1]:.0f}"
-)
+quantiles = [1000 * own for own in statistics.quantiles(seconds, n=20)]
+print(f"A reply: median {quantiles[9]:.0f} ms, 95% within {quantiles[-1]:.0f} ms")
 index = Bm25.of(whole.sentences)
 for count in (1, 2):
     best = (largest(index.scores(own.text)[None], count)[0] for own in asked)

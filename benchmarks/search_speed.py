@@ -47,6 +47,5 @@ for history in (dialogue.turns[:2] for dialogue in lalia.read(lalia.SAMPLE)[:100
     seconds.append(time.perf_counter() - start)
 exact = np.hstack([np.stack(histories) @ replies[span].astype("f").T for span in chunks(count, 50_000)])
 found = zip(exact.argpartition(-10)[:, -10:], index.replies.best(np.stack(histories), 200), strict=True)
-print(
-    f"Median {1000 * statistics.median(seconds):.1f} ms; {np.mean([np.isin(*pair) for pair in found]):.1%} of the best 10 found"
-)
+share = np.mean([np.isin(*pair) for pair in found])
+print(f"Median {1000 * statistics.median(seconds):.1f} ms; {share:.1%} of the best 10 found")

@@ -48,7 +48,7 @@ def test_each_style_moves_the_replies_its_own_way(styled):
 
 
 def test_the_api_takes_a_style_and_an_unknown_one_lists_the_known(styled):
-    with pytest.raises(LaliaError, match="no style 'rude'. Choose from: formal, familiar"):
+    with pytest.raises(LaliaError, match=r"no style 'rude'\. Choose from: formal, familiar"):
         lalia.chat(styled, style="rude")
     with lalia.serve(styled, port=0, wait=False) as server:
         body = {"messages": [{"role": "user", "content": "Καλημέρα!"}], "seed": 0}

@@ -71,7 +71,8 @@ def said(path):
         ),
         (
             "a.html",
-            "<title>x</title><nav>Home</nav><script>a()</script><h1>Hours</h1><p>We <b>open</b> at 9. We close&nbsp;at 5."
+            "<title>x</title><nav>Home</nav><script>a()</script>"
+            "<h1>Hours</h1><p>We <b>open</b> at 9. We close&nbsp;at 5."
             "<h2>Prices</h2><table><tr><th>Item<th>Cost<tr><td>Tea<td>2</table>",
         ),
         ("a.docx", docx()),

@@ -199,8 +199,28 @@ def test_nothing_to_supervise_is_an_error(prepared):
         train(model, [Stage("s", [Task(NextToken(), NextToken.examples(model, [Dialogue.of("Γεια")]))], steps=1)])
 
 
+def test_running_out_of_memory_changes_the_passes_and_not_the_update():
+    class Hungry(Pull):
+        most = 3
+
+        def loss(self, model, batch):
+            if len(batch) > self.most:
+                raise torch.OutOfMemoryError
+            return super().loss(model, batch)
+
+    def losses(objective):
+        data = [float(i) for i in range(40)]
+        (history,) = train(weight(), [Stage("s", [Task(objective, data, data, batch_size=16)], steps=5, rate=0.1)])
+        return [*history.losses, history.validations[-1][1]]
+
+    assert losses(Hungry()) == pytest.approx(losses(Pull()))
+    Hungry.most = 0
+    with pytest.raises(LaliaError, match="not even one example fits"):
+        losses(Hungry())
+
+
 def test_fp16_is_refused(monkeypatch):
-    monkeypatch.setattr("accelerate.Accelerator.mixed_precision", "fp16")
+    monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "fp16")
     with pytest.raises(LaliaError, match="fp16"):
         train(weight(), [])
 

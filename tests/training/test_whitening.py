@@ -26,8 +26,9 @@ def test_only_the_dominant_direction_of_the_weight_gradient_shrinks(kind):
     plain, plain_weights = run()
     with whitening(layer, True) as state:
         for _ in range(8):
-            with state.observing(0):
-                whitened, weights = run()
+            state.observe(0)
+            whitened, weights = run()
+            state.refresh()
     torch.testing.assert_close(whitened, plain, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(weights[:, 0], plain_weights[:, 0] * 400**-POWER, atol=0.03, rtol=0.03)
     torch.testing.assert_close(weights[:, 1:], plain_weights[:, 1:], atol=0.05, rtol=0.05)

@@ -90,6 +90,7 @@ def build(
     endpoint: str | Endpoint | None = None,
 ) -> Bot:
     """Build a bot from dialogues, documents or both, in the folder `out`. The same call resumes it."""
+    first_process_only()
     budget = Budget(None)
     from lalia.building.job import Job, Settings
     from lalia.building.workspace import Workspace
@@ -170,6 +171,14 @@ def docs(
 
     replace_documents(folder, documents, None if reader is None else os.fspath(reader), no_answer, budget)
     return load(folder)
+
+
+def first_process_only() -> None:
+    """Under torchrun or accelerate launch, any other helps it to train, and ends with it."""
+    if os.environ.get("WORLD_SIZE", "1") != "1":
+        from lalia.training.gradient import help_if_helper
+
+        help_if_helper()
 
 
 def folder_of(bot: Bot | Folder) -> Path:

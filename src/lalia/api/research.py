@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lalia.api.bots import Folder
+from lalia.api.bots import Folder, first_process_only
 from lalia.building.budget import Budget
 from lalia.building.workspace import Workspace
 from lalia.console import note
@@ -26,6 +26,7 @@ def train(
 
     Paths in the file start from `data`, or else from the file's own folder. `set` changes its values.
     """
+    first_process_only()
     workspace = Workspace(Path(out), overwrite)
     path, folder = os.fspath(recipe), Path(data or Path(recipe).parent)
     if str((values := read_toml(path, set)).get("system", LOW_RESOURCE)).lower() != LOW_RESOURCE:
@@ -61,6 +62,7 @@ def study(
     from lalia.studying.store import Store
     from lalia.studying.writing import write
 
+    first_process_only()
     part = parse_shard(shard)
     plan = Plan.read(os.fspath(file), Path(data or Path(file).parent), set)
     store = Store(Path(out or f"{Path(file).stem}-results"))

@@ -34,7 +34,7 @@ from lalia.models.sentences import SentenceReader
 from lalia.models.writer import Writer
 from lalia.runtime.opening import Opener
 from lalia.training import History
-from lalia.training.loop import single_accelerator
+from lalia.training.loop import require_no_fp16
 from lalia.vocabulary.fit import Savings
 
 RETRIEVAL_SHARE, DOCUMENTS_SHARE = 0.25, 0.4
@@ -55,7 +55,7 @@ def build(job: Job, workspace: Workspace, budget: Budget, system: System | None 
     if not job.train:
         return assemble(job, workspace, budget, None)
     system = system or Generation(job, workspace, budget)
-    single_accelerator()
+    require_no_fp16()
     with budget.paused():
         base = fetch(_base(job))
         _helpers(job)

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +46,7 @@ def build_retrieval(job: Job, encoder: SentenceReader, folder: Path, seconds: fl
     task = Task(ReplyMatching(table), examples, rng.sample(valid, len(valid)), batch_size=_batch_size(len(examples)))
     allowed = None if seconds is None else max((1 - _ENCODING_SHARE) * seconds, 2.0)
     stage = Stage("Training the scorer", [task], epochs=_EPOCHS, seconds=allowed, rate=_RATE, warmup=0, validations=5)
-    (history,) = train(trainable, [stage], job.settings.seed)
+    (history,) = train(trainable, [replace(stage, divisible=False)], job.settings.seed)
     towers.weights |= trainable.arrays()
     with writing(folder):
         Matcher(encoder, towers, Lexicon.fit(texts)).save(folder / "scorer")

@@ -48,7 +48,13 @@ def tune_scorer(job: Job, workspace: Workspace, budget: Budget) -> list[History]
     before, seconds = _loss(model, valid), budget.share(SHARE) or 0
     task = Task(TurnMatching(), examples, valid, batch_size=_BATCH_TOKENS)
     last = Stage(
-        "Tuning the scorer's encoder", [task], epochs=_EPOCHS, rate=_RATE, whiten=True, frozen=["network.embeddings.*"]
+        "Tuning the scorer's encoder",
+        [task],
+        epochs=_EPOCHS,
+        rate=_RATE,
+        whiten=True,
+        divisible=False,
+        frozen=["network.embeddings.*"],
     )
     share, stages = _EPOCHS * _size(examples) / (_EPOCHS * _size(examples) + _size(borrowed)), []
     if borrowed:

@@ -24,13 +24,13 @@ from lalia.runtime.eager import Eager
 from lalia.studying.plan import Plan, Run
 from lalia.studying.store import SOURCE_AFTER, SOURCE_BEFORE, Outcome, Store
 from lalia.systems.low_resource import LowResource
-from lalia.training.loop import single_accelerator
+from lalia.training.loop import require_no_fp16
 from lalia.vocabulary.fit import Savings
 
 
 def run_all(plan: Plan, runs: Sequence[Run], store: Store) -> None:
     """Model by model, and a seed at a time, so that a study that is stopped early already has whole tables."""
-    single_accelerator()
+    require_no_fp16()
     bases = {name: fetch(name) for name in dict.fromkeys(run.recipe.base for run in runs)}
     plan.judge.check()
     testing, seeds = plan.testing, list(dict.fromkeys(run.recipe.seed for run in runs))

@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from lalia.batching import by_count, by_length
@@ -25,8 +25,3 @@ class Feed:
         if task.batch_examples:
             return by_count(self._lengths, task.batch_examples, rng)
         return by_length(self._lengths, task.batch_size, rng)
-
-
-def micro_batches(task: Task, examples: Sequence[Any]) -> list[list[Any]]:
-    lengths = [task.objective.length(example) for example in examples]
-    return [[examples[i] for i in batch] for batch in by_length(lengths, task.micro_batch_size or task.batch_size)]

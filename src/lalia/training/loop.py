@@ -1,6 +1,7 @@
 """`train(model, stages)`."""
 
 import hashlib
+import os
 import statistics
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +10,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator
 from torch import Tensor, nn
 
 from lalia import hardware
@@ -17,10 +17,10 @@ from lalia.console import clock, note, progress
 from lalia.errors import LaliaError
 from lalia.training.checkpoint import Checkpoints, Groups, deferred_interrupt
 from lalia.training.feed import Feed
+from lalia.training.gradient import gradient_of, help_if_helper
 from lalia.training.schedule import Schedule
 from lalia.training.stage import History, Stage
 from lalia.training.update import Updater
-from lalia.training.whitening import whitening
 
 
 def train(model: nn.Module, stages: Sequence[Stage], seed: int = 0, checkpoint: Path | None = None) -> list[History]:
@@ -29,9 +29,10 @@ def train(model: nn.Module, stages: Sequence[Stage], seed: int = 0, checkpoint: 
     With `checkpoint`, the same call goes on from where an interrupted one stopped. Unless a stage is bounded
     by the clock, it ends with the same weights as an unbroken run.
     """
-    accelerator = single_accelerator()
+    help_if_helper()
+    require_no_fp16()
     hardware.reuse_memory()
-    model.to(accelerator.device, torch.float32)
+    model.to(hardware.device(), torch.float32)
     checkpoints = Checkpoints(checkpoint, _identity(model, stages, seed) if checkpoint else "")
     histories, saved = checkpoints.load()
     _assign(model, saved.pop("model", {}))
@@ -40,23 +41,19 @@ def train(model: nn.Module, stages: Sequence[Stage], seed: int = 0, checkpoint: 
             if number == len(histories):
                 histories.append(History(stage.name, allowance=stage.seconds))
             if not histories[number].finished:
-                with _freezing(model, stage), whitening(model, stage.whiten) as directions:
-                    updater = Updater(accelerator, model, stage, directions)
+                with _freezing(model, stage), gradient_of(model, stage) as gradient:
+                    updater = Updater(model, stage, gradient)
                     _run(model, stage, updater, histories, saved, checkpoints, f"{seed}/{number}")
     model.eval()
     return histories
 
 
-def single_accelerator() -> Accelerator:
-    accelerator = Accelerator()
-    if accelerator.mixed_precision == "fp16":
+def require_no_fp16() -> None:
+    if os.environ.get("ACCELERATE_MIXED_PRECISION", "").lower() == "fp16":
         raise LaliaError(
             "fp16 makes the loss of many models overflow. Unset ACCELERATE_MIXED_PRECISION: "
             "Lalia uses bf16 where the hardware has it."
         )
-    if accelerator.num_processes > 1:
-        raise LaliaError("Lalia trains on one device. Start it as one process.")
-    return accelerator
 
 
 def _run(
@@ -88,7 +85,7 @@ def _run(
             history.seconds = time.monotonic() - began
             schedule.record(time.monotonic() - started)
             if schedule.passed_validation_point(before) and any(task.valid for task in stage.tasks):
-                history.validations.append((history.step, updater.validate()))
+                history.validations.append((history.step, updater.gradient.validate()))
                 if history.best_step == history.step:
                     kept = {} if schedule.over else updater.parameters
                     best = {name: value.detach().to("cpu", copy=True) for name, value in kept.items()}

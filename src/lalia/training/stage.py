@@ -46,6 +46,8 @@ class Stage:
     clip: float = 1.0
     whiten: bool = False
     """See `lalia.training.whitening`."""
+    divisible: bool = True
+    """False where a batch's examples are one another's negatives, so that several processes must not share it out."""
     frozen: Sequence[str] = ()
     """Shell-style patterns for the names of the parameters that this stage leaves alone."""
     validations: int = 4

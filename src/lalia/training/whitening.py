@@ -83,16 +83,29 @@ def _whitened(layer: nn.Linear | Conv1D, directions: Directions, inputs: Tensor)
 class Whitening(nn.ModuleList):
     """The directions of all the layers. Its state is saved with a checkpoint."""
 
-    @contextmanager
-    def observing(self, step: int) -> Iterator[None]:
-        """Around the backward passes of one update. The directions change only after them."""
-        due = step < 3 or step % REFRESH_EVERY == 0
-        layers = [layer for layer in self if isinstance(layer, Directions)]
-        for layer in layers:
-            layer.observing = due
-        yield
-        for layer in layers if due else ():
-            layer.refresh()
+    def observe(self, step: int) -> None:
+        """Before the backward passes of one update."""
+        for layer in self._layers:
+            layer.observing = step < 3 or step % REFRESH_EVERY == 0
+
+    def refresh(self) -> None:
+        """After them. The directions change only now."""
+        for layer in self._layers:
+            if layer.observing:
+                layer.refresh()
+
+    @property
+    def settled(self) -> list[Tensor]:
+        return [own for layer in self._layers for own in (layer.basis, layer.damping)]
+
+    @property
+    def products(self) -> list[Tensor]:
+        """What this update adds to."""
+        return [layer.product for layer in self._layers if layer.observing]
+
+    @property
+    def _layers(self) -> list[Directions]:
+        return [layer for layer in self if isinstance(layer, Directions)]
 
 
 @contextmanager
