@@ -55,7 +55,7 @@ def test_the_answer_is_its_source_however_it_is_asked_for(guide, question):
     ("message", "said"),
     [
         ("Who wrote the theory of relativity?", phrase("unknown", "en")),
-        ("Thank you very much!", phrase("thanks", "en")),
+        ("Thank you very much!", phrase("thanks", "el")),
     ],
 )
 def test_what_the_documents_do_not_answer_cites_nothing(guide, message, said):

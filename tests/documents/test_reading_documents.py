@@ -49,6 +49,7 @@ def docx():
     body += f"{paragraph('Prices', style='1')}<w:tbl>{rows}</w:tbl>"
     space = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
     with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        archive.writestr("[Content_Types].xml", "<Types/>")
         archive.writestr("word/document.xml", f"<w:document {space}><w:body>{body}</w:body></w:document>")
         archive.writestr(
             "word/styles.xml",

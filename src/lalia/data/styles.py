@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import PurePath
 
 from lalia.data import plain
@@ -63,26 +64,27 @@ class StyleText:
 
 
 def _pairs(file: File, name: str, code: str) -> Iterator[Pair]:
-    rows = [[plain.respaced(cell) for cell in row if cell] for row in _rows(file)]
-    if 2 * sum(len(row) > 1 for row in rows) <= sum(map(bool, rows)):
-        for line in plain.unwrapped(" ".join(row) for row in rows):
+    rows = [[plain.respaced(cell) for cell in row] for row in _rows(file)]
+    full = [row for row in rows if sum(map(bool, row)) > 1]
+    if 2 * len(full) <= sum(map(any, rows)):
+        for line in plain.unwrapped(" ".join(row).strip() for row in rows):
             yield from (
                 ("", part.strip())
                 for part in (sentences(line, code) if len(line) > _SENTENCE_CHARACTERS else [line])
                 if part.strip()
             )
         return
-    rows = [[cell for cell in row if not cell.isdecimal()] for row in rows]
-    rows = [row for row in rows if len(row) > 1]
-    first, second = 0, 1
-    if rows and all(" " not in cell and cell[-1].isalnum() for cell in rows[0]):
+    columns = zip_longest(*full, fillvalue="")
+    rows = [*map(list, zip(*(own for own in columns if any(map(str.isalpha, "".join(own[1:])))), strict=True))]
+    first, second = 0, min(len(rows[0]) - 1, 1) if rows else 1
+    if rows and all(" " not in cell and cell[-1:].isalnum() for cell in rows[0]):
         header = [key(cell) for cell in rows.pop(0)]
         styled = next((i for i, own in enumerate(header) if own in (key(name), "styled")), None)
-        first = next((i for i, own in enumerate(header) if own in _PLAIN_HEADINGS and i != styled), int(styled == 0))
-        second = int(first == 0) if styled is None else styled
+        first = next((i for i, own in enumerate(header) if own in _PLAIN_HEADINGS and i != styled), second * (styled == 0))
+        second = second * (first == 0) if styled is None else styled
     elif any(len(row) > 2 for row in rows):
         raise LaliaError(f"{file.name}: cannot tell which columns hold the pairs. Head them plain and styled.")
-    yield from ((row[first], row[second]) for row in rows if len(row) > max(first, second))
+    yield from ((row[first] * (first != second), row[second]) for row in rows if row[second])
 
 
 def _rows(file: File) -> Sequence[Sequence[str]]:
