@@ -64,7 +64,7 @@ class StyleText:
 
 
 def _pairs(file: File, name: str, code: str) -> Iterator[Pair]:
-    rows = [[plain.respaced(cell) for cell in row] for row in _rows(file)]
+    rows = [[plain.respaced(" ".join(clean(cell).split())) for cell in row] for row in _rows(file)]
     full = [row for row in rows if sum(map(bool, row)) > 1]
     if 2 * len(full) <= sum(map(any, rows)):
         for line in plain.unwrapped(" ".join(row).strip() for row in rows):

@@ -41,7 +41,7 @@ def _is_title(line: str) -> bool:
 
 
 def from_markdown(text: str) -> Parts:
-    return from_html(MarkdownIt().enable("table").render(_FRONT_MATTER.sub("", text)))
+    return from_html(MarkdownIt().enable("table").render(_FRONT_MATTER.sub("", text.replace("\xa0", " "))))
 
 
 def from_html(text: str) -> Parts:
