@@ -26,6 +26,8 @@ from lalia.vocabulary.rows import move_rows
 FOLDER = "tuned"
 SHARE, LEAST_REPLIES = 0.4, 1_000
 """At most this much of the whole build; and with fewer replies of its own and the source's, it would only memorise."""
+_SOURCE_SECONDS = 360
+"""Any more time for borrowing goes to the generator."""
 _EPOCHS, _RATE, _BATCH_TOKENS, _VOCABULARY = 2, 1e-4, 1_200, 20_000
 _CHARACTERS_A_TOKEN, _PEAK_SHARE, _GPU_TOKENS_A_SECOND = 3.0, 0.35, 25_000
 
@@ -38,8 +40,10 @@ def tune_scorer(job: Job, workspace: Workspace, budget: Budget) -> list[History]
     speed = _speed(encoder, float(workspace.get("flops")))
     own = sum(len(turn) for dialogue in job.train for turn in dialogue.turns) / _CHARACTERS_A_TOKEN
     spare = SHARE * allowed * speed - _EPOCHS * own
-    source = job.borrowed.first_dialogues(spare * _CHARACTERS_A_TOKEN) if spare > own / 2 else []
-    if spare <= own / 2 or sum(len(dialogue.reply_indexes) for dialogue in (*job.train, *source)) < LEAST_REPLIES:
+    if spare <= own / 2:
+        return []
+    source = job.borrowed.first_dialogues(min(spare, _SOURCE_SECONDS * speed) * _CHARACTERS_A_TOKEN)
+    if sum(len(dialogue.reply_indexes) for dialogue in (*job.train, *source)) < LEAST_REPLIES:
         return []
     model = TunedTowers(
         _trimmed(encoder, job, [t for d in source for t in d.turns]), Towers.load(workspace.bot / "scorer")
