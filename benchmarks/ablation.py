@@ -7,7 +7,7 @@ Each of them takes DATA and OUT. `--only a,b` trains those variants, so that sev
 import argparse
 import pickle
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +76,7 @@ class Ablation:
 
     def show(
         self,
-        variants: Mapping[str, object],
+        variants: Iterable[str],
         metrics: Sequence[str],
         more: Callable[[Observations], Observations] = lambda seen: seen,
     ) -> None:

@@ -36,4 +36,4 @@ for code, table, part in (("en", "faq_covidbert.csv.xz", slice(1, None, 2)), ("d
     asked, meant = ([row[name].strip() for row in rows[part]] for name in ("question_2", "question_1"))
     first, second = (unit(talk.bot.encoder.encode(texts)[:, 1]) for texts in (asked, list(answers)))
     nearest = [list(answers)[i] for i in (first @ second.T).argmax(1).tolist()]
-    print(f"  the sentence encoder's nearest question: {sum(map(str.__eq__, nearest, meant))}", flush=True)
+    print(f"  the sentence encoder's nearest question: {sum(map(str.__eq__, nearest, meant, strict=True))}", flush=True)

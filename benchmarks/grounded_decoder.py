@@ -17,12 +17,12 @@ from lalia.evaluation import observe
 from lalia.evaluation.judge import Judge
 from lalia.evaluation.observations import Observations
 
-SIXTEENTH = {"training.share": 1 / 16, "training.epochs": 8}
+SIXTEENTH = {"training.share": 1 / 16, "training.epochs": 3}
 VARIANTS = {
     "all": {},
-    "half": {"training.share": 1 / 2, "training.epochs": 4},
-    "quarter": {"training.share": 1 / 4, "training.epochs": 5},
-    "eighth": {"training.share": 1 / 8, "training.epochs": 6},
+    "half": {"training.share": 1 / 2},
+    "quarter": {"training.share": 1 / 4, "training.epochs": 1.5},
+    "eighth": {"training.share": 1 / 8, "training.epochs": 2},
     "sixteenth": SIXTEENTH,
     "sixteenth-frozen": SIXTEENTH | {"training.fine_tune": False},
     **{f"no-{part}": SIXTEENTH | {f"training.{part}_epochs": 0} for part in ("context", "language", "knowledge")},
@@ -48,7 +48,7 @@ def test(name, changes):
     system.run = lambda model, stages, part="": (
         bench.once(early, model, lambda: run(model, stages)) if part else run(model, stages)
     )
-    model, tests = system.train().model, shuffled(cases(read(files["test"])), 0)[: bench.sample or 3_000]
+    model, tests = system.train().model, shuffled(cases(read(files["test"])), 0)[: bench.sample or 1_500]
     tests.sort(key=lambda case: (case.group, case.index))
     return {"": Observations(observe.in_training(model, tests), answers(model, tests, 40))}
 

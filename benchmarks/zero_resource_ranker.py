@@ -8,7 +8,7 @@ from dataclasses import replace
 import films
 from ablation import Ablation
 
-from lalia import read
+from lalia import hardware, read
 from lalia.bot.ranker import Ranker
 from lalia.bot.settings import Knowledge
 from lalia.data.cases import cases, shuffled, with_candidates
@@ -17,11 +17,11 @@ from lalia.runtime.tasks import finish_all
 from lalia.search.bm25 import Bm25
 
 USES = {
-    "sep": Knowledge("sep"),
+    "sep": Knowledge("sep", 3),
     "cat": Knowledge("cat"),
     "query only": Knowledge(top=0, history=False),
     "with history": Knowledge(top=0),
-    "with knowledge": Knowledge(history=False),
+    "with knowledge": Knowledge(top=3, history=False),
 }
 bench = Ablation(__doc__, "zero_resource_ranker")
 
@@ -30,10 +30,24 @@ def places(scores, true):
     return Observations(places=[Place.of(i, *own) for i, own in enumerate(zip(scores, true, strict=True))])
 
 
+def remembering(scores):
+    """The uses share most of their rows."""
+    known = {}
+
+    def remembered(rows):
+        new = {tuple(row.ids): row for row in rows if tuple(row.ids) not in known}
+        with hardware.autocast():
+            known.update(zip(new, scores(list(new.values())), strict=True))
+        return [known[tuple(row.ids)] for row in rows]
+
+    return remembered
+
+
 def test(name, changes):
     model, views = bench.system(changes).train().model, {}
+    model.scores = remembering(model.scores)
     every = cases(films.sections(bench.data, "test"))
-    tests = with_candidates(shuffled(every, 0)[: bench.sample or 600], every, 0, 20)
+    tests = with_candidates(shuffled(every, 0)[: bench.sample or 200], every, 0, 20)
     for view, use in USES.items():
         found = finish_all([Ranker(model, use).scores(replace(own, lang="en")) for own in tests], [range(len(tests))])
         views[view] = places(found, [{own.answer} for own in tests])

@@ -4,15 +4,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 LOG_EVERY_SECONDS = 20.0
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def note(message: str) -> None:
@@ -45,7 +41,7 @@ def progress(title: str) -> Iterator[Callable[[float, str], None]]:
     yield update
 
 
-def in_batches(
+def in_batches[Item, Result](
     title: str,
     items: Sequence[Item],
     work: Callable[[Sequence[Item]], Sequence[Result]],

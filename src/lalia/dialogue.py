@@ -1,7 +1,5 @@
 """The records that every part of Lalia reads and writes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal

@@ -143,7 +143,7 @@ class Client:
         try:
             choice = response.json()["choices"][0]
             text = _THINKING.sub("", choice["message"].get("content") or "").strip()
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             raise LaliaError(
                 f"{self._name} did not answer as a chat endpoint does: {self._safe(response.text)}. Check the address."
             ) from None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from lalia.api.bots import Folder, folder_of, load, name_of
@@ -32,8 +32,7 @@ if TYPE_CHECKING:
     from lalia.server.running import Server
     from lalia.survey.findings import Findings
 
-Source = TypeVar("Source")
-Named = Sequence[Source] | Mapping[str, Source]
+type Named[Source] = Sequence[Source] | Mapping[str, Source]
 """In a list, each is named after itself, or is written NAME=SOURCE."""
 
 TRUTH = "true replies"

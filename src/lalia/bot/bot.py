@@ -1,7 +1,5 @@
 """A bot, opened from its folder."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -32,7 +30,7 @@ from lalia.models.tokenizer import TextTokenizer
 from lalia.models.towers import Towers
 from lalia.runtime.interface import Runtime
 from lalia.runtime.opening import Opener
-from lalia.runtime.tasks import Result, Task, finish_all
+from lalia.runtime.tasks import Task, finish_all
 from lalia.text.knowledge import KNOWLEDGE_ENTRIES, KNOWLEDGE_TURNS, likest_entries
 from lalia.text.restoring import Restorer, Spelling
 
@@ -213,7 +211,7 @@ class Bot:
         ]
         return replace(quote, text=max(faithful, key=len), generated=True) if faithful else quote
 
-    def _decoded(
+    def _decoded[Result](
         self,
         task: Callable[[Decoder | None, Dialogue], Task[Result]],
         dialogues: Sequence[Dialogue],
@@ -224,7 +222,7 @@ class Bot:
             decoder.warn()
         return results
 
-    def _each(self, task: Callable[[Dialogue], Task[Result]], dialogues: Sequence[Dialogue]) -> list[Result]:
+    def _each[Result](self, task: Callable[[Dialogue], Task[Result]], dialogues: Sequence[Dialogue]) -> list[Result]:
         size, count = self.dialogues_at_once, len(dialogues)
         waves = (range(start, min(start + size, count)) for start in range(0, count, size))
         return finish_all([task(dialogue) for dialogue in dialogues], waves)

@@ -1,7 +1,5 @@
 """Replying from the stored replies and the generator."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -24,7 +24,7 @@ class Decoded:
     likelihood: float
     """The model's own log probability of the tokens, and of the end mark if there is one."""
 
-    def then(self, token: int, chances: Floats, end: int) -> "Decoded":
+    def then(self, token: int, chances: Floats, end: int) -> Decoded:
         return Decoded(
             self.ids if token == end else [*self.ids, token], token == end, self.likelihood + chances.item(token)
         )

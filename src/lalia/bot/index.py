@@ -1,7 +1,5 @@
 """The stored replies, found by how well they fit a history and by what they once answered."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

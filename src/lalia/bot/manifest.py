@@ -1,7 +1,5 @@
 """manifest.json: what makes a folder a bot. Nothing here imports torch."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -96,7 +94,7 @@ def format_of(folder: Path) -> int | None:
     """The format version of the bot in `folder`, or None if it holds none."""
     try:
         return int(read_json(folder / FILE)["lalia_format"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
 
 

@@ -1,7 +1,5 @@
 """The part of a bot that compares texts without the generator."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path

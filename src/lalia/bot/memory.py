@@ -1,15 +1,13 @@
 """What was worked out for a text, kept for when it comes again."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Generic, TypeVar
 
 from lalia.runtime.tasks import Task
 
-Value = TypeVar("Value")
 _LEAST_CHARACTERS = 64
 
 
-class Memory(Generic[Value]):
+class Memory[Value]:
     """It holds about `size` short texts, or fewer long ones, and starts again when it is full."""
 
     def __init__(self, work: Callable[[list[str]], Task[Mapping[str, Value]]], size: int) -> None:

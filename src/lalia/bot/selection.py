@@ -39,7 +39,7 @@ class Selector:
         return unit(self._encoder.encode(texts)[:, 1])
 
     def queries(self, texts: Sequence[str]) -> Task[list[Query]]:
-        return list(map(Query, texts, (yield from ask(self._embedded, texts))))
+        return list(map(Query, texts, (yield from ask(self._embedded, texts)), strict=True))
 
     def select(self, library: Library, asked: Query, earlier: Query | None, code: str) -> Task[list[Find]]:
         """The best first."""

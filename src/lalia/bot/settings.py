@@ -86,7 +86,7 @@ class Policy:
     """Whether the generator may reword a document's answer. `build` sets it on the validation data."""
 
     @classmethod
-    def for_replies_of(cls, tokens: float) -> "Policy":
+    def for_replies_of(cls, tokens: float) -> Policy:
         """Where replies are long, each nat counts for less, or the shortest would always win."""
         scale = min(_SHORT_REPLY_TOKENS / tokens, 1.0)
         return cls(likelihood=scale * cls.likelihood, doubt=scale * cls.doubt)

@@ -1,7 +1,5 @@
 """How much a text sounds like a style, and how the generator is asked for one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What a bot learns from besides its own dialogues: `--source` and `--text`. Nothing here imports torch."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field

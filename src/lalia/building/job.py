@@ -1,7 +1,5 @@
 """What a build was asked to do, checked before any long work. Nothing here imports torch."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

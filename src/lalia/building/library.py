@@ -1,7 +1,5 @@
 """Putting documents into a bot's folder. Torch is imported only where a model has to be copied into it."""
 
-from __future__ import annotations
-
 import shutil
 import time
 from collections.abc import Sequence

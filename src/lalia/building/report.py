@@ -30,7 +30,7 @@ class Chart:
     ticks: list[tuple[float, float]]
 
     @classmethod
-    def of(cls, history: History) -> "Chart":
+    def of(cls, history: History) -> Chart:
         width = max(history.step // _POINTS, 1)
         parts = [(start, history.losses[start : start + width]) for start in range(0, history.step, width)]
         means = [(start + len(part), statistics.fmean(part)) for start, part in parts]

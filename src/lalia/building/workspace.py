@@ -1,7 +1,5 @@
 """The folder beside `--out` in which a build works, and from which it resumes. Nothing here imports torch."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterator

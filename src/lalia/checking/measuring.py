@@ -37,7 +37,7 @@ class Spread:
     longest: int
 
     @classmethod
-    def of(cls, values: Sequence[int]) -> "Spread":
+    def of(cls, values: Sequence[int]) -> Spread:
         median, p95, longest = np.quantile(values or [0], [0.5, 0.95, 1])
         return cls(round(float(median), 1), round(float(p95), 1), int(longest))
 
@@ -49,7 +49,7 @@ class Found:
     """Where the first one is."""
 
     @classmethod
-    def of(cls, places: Sequence[str]) -> "Found":
+    def of(cls, places: Sequence[str]) -> Found:
         return cls(len(places), next(iter(places), None))
 
 

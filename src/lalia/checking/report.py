@@ -26,7 +26,7 @@ class Report:
     advice: list[Advice]
 
     @classmethod
-    def of(cls, figures: Figures) -> "Report":
+    def of(cls, figures: Figures) -> Report:
         return cls(figures, list(_advice(figures)))
 
     def to_json(self) -> dict[str, Any]:

@@ -92,5 +92,5 @@ def _with_files(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def show(result: "Evaluation | Comparison | Findings", as_json: bool) -> None:
+def show(result: Evaluation | Comparison | Findings, as_json: bool) -> None:
     print(json.dumps(result.to_json(), ensure_ascii=False) if as_json else printable(str(result)))

@@ -1,7 +1,5 @@
 """Recognising the dialogues that a bot trained on, and near copies, from hashes alone."""
 
-from __future__ import annotations
-
 import hashlib
 import zlib
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The text that shows a style: plain text, or pairs of plain and styled sentences. Nothing here imports torch."""
 
-from __future__ import annotations
-
 import os
 import random
 import re
@@ -80,7 +78,9 @@ def _pairs(file: File, name: str, code: str) -> Iterator[Pair]:
     if rows and all(" " not in cell and cell[-1:].isalnum() for cell in rows[0]):
         header = [key(cell) for cell in rows.pop(0)]
         styled = next((i for i, own in enumerate(header) if own in (key(name), "styled")), None)
-        first = next((i for i, own in enumerate(header) if own in _PLAIN_HEADINGS and i != styled), second * (styled == 0))
+        first = next(
+            (i for i, own in enumerate(header) if own in _PLAIN_HEADINGS and i != styled), second * (styled == 0)
+        )
         second = second * (first == 0) if styled is None else styled
     elif any(len(row) > 2 for row in rows):
         raise LaliaError(f"{file.name}: cannot tell which columns hold the pairs. Head them plain and styled.")

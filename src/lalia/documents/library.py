@@ -1,7 +1,5 @@
 """Passages, indexed by their words and by their sentences' vectors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -44,7 +44,7 @@ def from_word(data: bytes) -> Parts:
             body = etree.fromstring(archive.read("word/document.xml"), parser)
             styled = "word/styles.xml" in archive.namelist()
             styles = etree.fromstring(archive.read("word/styles.xml"), parser).iter(f"{_WORD}style") if styled else ()
-    except (zipfile.BadZipFile, etree.XMLSyntaxError):
+    except zipfile.BadZipFile, etree.XMLSyntaxError:
         raise Unreadable("it is damaged") from None
     # A style's id is in the author's language, and its name is not.
     named = {style.get(f"{_WORD}styleId"): _value(style, "name").lower() for style in styles}

@@ -1,7 +1,5 @@
 """95% intervals and paired tests, by resampling dialogues and, where there are several runs, their seeds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -55,7 +55,7 @@ class Judge:
         )
 
     @cached_property
-    def _model(self) -> "BertScore":
+    def _model(self) -> BertScore:
         from lalia.evaluation.bertscore import BertScore
 
         return BertScore(self.bertscore_model or BERTSCORE_MODEL, self.bertscore_layer)

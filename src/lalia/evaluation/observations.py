@@ -1,7 +1,5 @@
 """What is seen when a bot is tested, from which every metric is worked out. Nothing here imports torch."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache

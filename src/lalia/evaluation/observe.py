@@ -88,7 +88,7 @@ def all_likelihoods(generator: Generator, cases: Sequence[Exchange]) -> list[Lik
     return in_batches("Scoring", by_dialogue(cases), lambda part: likelihoods(generator, part))
 
 
-def in_training(model: "Writer", cases: Sequence[Exchange]) -> list[Likelihood]:
+def in_training(model: Writer, cases: Sequence[Exchange]) -> list[Likelihood]:
     """The same for a model whose weights are still in fp32."""
     from lalia import hardware
     from lalia.runtime.eager import Eager

@@ -1,7 +1,5 @@
 """What `eval`, `score` and `compare` give back. Nothing here imports torch."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any

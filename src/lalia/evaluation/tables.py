@@ -24,7 +24,7 @@ class Table:
     def __str__(self) -> str:
         lines = [self.header, *self.rows]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        body = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        body = ("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines)
         return "\n".join(filter(None, (self.title, *body, self.note)))
 
     def markdown(self) -> str:

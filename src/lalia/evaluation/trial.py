@@ -44,7 +44,9 @@ class Trial:
             texts = in_batches("Replying", [case.history for case in sampled], subject.reply)
             seen = self.judge.observe(observe.answers(subject.language, sampled, texts))
             if "styles" in needs and subject.in_style:
-                seen.styles = list(map(Similarity, (case.group for case in sampled), subject.in_style(texts)))
+                seen.styles = list(
+                    map(Similarity, (case.group for case in sampled), subject.in_style(texts), strict=True)
+                )
         if "unsaid" in needs and subject.unsaid:
             last = {case.group: case for case in cases if case.dialogue.question and case.dialogue.unsaid}.values()
             found = zip(last, subject.unsaid([case.history for case in last]), strict=True)

@@ -54,5 +54,5 @@ def _is_export(out: Path, single: bool) -> bool:
             with out.open("rb") as file:
                 return file.read(4) == b"GGUF"
         return set(os.listdir(out)) <= {LISTING, *read_json(out / LISTING)}
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return False

@@ -76,6 +76,6 @@ def _chat_template(tokenizer: PreTrainedTokenizerFast, end: int, two_people: boo
     try:
         before_system, after_system, _ = between("system", "user")
         system = Marks(ids(before_system), ids(after_system.removesuffix(user_open)))
-    except (TemplateError, ValueError):  # It refuses system messages, or leaves them out.
+    except TemplateError, ValueError:  # It refuses system messages, or leaves them out.
         system = Marks(start + user.open, user.close)
     return Template(start, system, user, assistant, alternate=two_people and user.close[:1] == assistant.close[:1])

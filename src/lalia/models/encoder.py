@@ -1,7 +1,5 @@
 """A frozen sentence encoder in PyTorch."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Two runs of turns as one row of tokens, and a network that scores such rows. Nothing here imports torch."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -41,7 +39,7 @@ class Layout:
         """Where each first turn stands in its row, with its end mark. That of a turn that was cut off is empty."""
         lengths = [len(turn) + len(self.turn_end) for turn in first]
         ends = (np.cumsum([0, *lengths]) - max(sum(lengths) - self._room, 0)).clip(0) + len(self.opening)
-        return list(map(range, ends[:-1].tolist(), ends[1:].tolist()))
+        return list(map(range, ends[:-1].tolist(), ends[1:].tolist(), strict=True))
 
     @property
     def _room(self) -> int:

@@ -1,7 +1,5 @@
 """A writer whose network is one of transformers': left-to-right, or an encoder-decoder."""
 
-from __future__ import annotations
-
 import copy
 import inspect
 from contextvars import ContextVar

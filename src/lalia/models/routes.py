@@ -1,7 +1,5 @@
 """What a multilingual generator is asked to do, as the system message of a dialogue. Nothing here imports torch."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Few-shot examples, chosen anew for each context."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The one layout of a dialogue as token ids, for training, scoring and serving alike."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress

@@ -1,7 +1,5 @@
 """Text to token ids and back, the same after every save and load."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -4,8 +4,6 @@ Each turn is encoded once, on its own, so training them takes seconds and a repl
 Nothing here imports torch.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path

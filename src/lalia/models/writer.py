@@ -1,7 +1,5 @@
 """A network that writes replies token by token, with its tokenizer and its template."""
 
-from __future__ import annotations
-
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

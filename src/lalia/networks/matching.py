@@ -1,10 +1,9 @@
 """Networks that score a context and a reply together: a BERT-like encoder, DualLSTM and ESIM."""
 
-from __future__ import annotations
-
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,7 +65,7 @@ class Matching(nn.Module, ABC):
     def scores(self, rows: Sequence[Row]) -> list[float]:
         found = torch.zeros(len(rows))
         for batch in by_length([len(row.ids) for row in rows], _SCORED_TOKENS):
-            with hardware.autocast() if self.device.type != "cpu" else torch.no_grad():
+            with hardware.autocast() if self.device.type != "cpu" else nullcontext():
                 found[batch] = self([rows[i] for i in batch]).cpu()
         return found.tolist()
 

@@ -1,7 +1,5 @@
 """What the systems' own encoder-decoders have in common. Each says only how it encodes and how it decodes."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Sequence
 from itertools import pairwise

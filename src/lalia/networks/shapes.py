@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 from safetensors.torch import load_model, save_model
@@ -12,7 +12,6 @@ from lalia.files import read_json, write_json
 
 Size = Annotated[int, Field(ge=1, le=100_000)]
 Share = Annotated[float, Field(ge=0, lt=1)]
-Network = TypeVar("Network", bound=nn.Module)
 
 _WEIGHTS, _CONFIG = "model.safetensors", "config.json"
 
@@ -28,7 +27,7 @@ def read_shape(kind: Any, folder: Path) -> Any:
     return TypeAdapter(kind).validate_python(read_json(folder / _CONFIG)["shape"])
 
 
-def with_weights(network: Network, folder: Path) -> Network:
+def with_weights[Network: nn.Module](network: Network, folder: Path) -> Network:
     try:
         load_model(network, folder / _WEIGHTS)
     except RuntimeError as error:

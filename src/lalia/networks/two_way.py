@@ -1,7 +1,5 @@
 """The networks of multi-pass dual learning (Li et al. 2021): a causal checkpoint as both encoder and decoder."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -22,7 +22,7 @@ class Entry:
     language: str
     question: str
     answer: str
-    parallel: tuple["Entry", ...] = ()
+    parallel: tuple[Entry, ...] = ()
     """The same entry in other languages."""
 
 

@@ -2,16 +2,12 @@
 
 import random
 from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from torch import Tensor
 
-Model = TypeVar("Model", contravariant=True)
-Example = TypeVar("Example", contravariant=True)
-Batch = TypeVar("Batch")
 
-
-class Objective(Protocol[Model, Example, Batch]):
+class Objective[Model, Example, Batch](Protocol):
     def length(self, example: Example) -> int:
         """The size of an example, in the unit of its task's batch size."""
 

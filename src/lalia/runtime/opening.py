@@ -1,7 +1,5 @@
 """Opening a saved network on the best runtime. One that is already compiled opens without torch."""
 
-from __future__ import annotations
-
 import mmap
 import os
 import shutil

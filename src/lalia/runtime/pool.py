@@ -1,7 +1,5 @@
 """Which slots of a key-value cache are in use. There is one for each token read, and requests share them."""
 
-from __future__ import annotations
-
 from collections import deque
 
 import numpy as np

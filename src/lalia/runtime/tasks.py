@@ -5,10 +5,7 @@ makes one batch of all their calls to the same function, so a task can join or l
 """
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any, NamedTuple
 
 
 class Call(NamedTuple):
@@ -16,14 +13,14 @@ class Call(NamedTuple):
     item: Any
 
 
-Task = Generator[list[Call], list[Any], Result]
+type Task[Result] = Generator[list[Call], list[Any], Result]
 
 
-def ask(work: Callable[[Sequence[Item]], Sequence[Result]], items: Iterable[Item]) -> Task[list[Result]]:
+def ask[Item, Result](work: Callable[[Sequence[Item]], Sequence[Result]], items: Iterable[Item]) -> Task[list[Result]]:
     return (yield [Call(work, item) for item in items])
 
 
-def together(tasks: Iterable[Task[Result]]) -> Task[list[Result]]:
+def together[Result](tasks: Iterable[Task[Result]]) -> Task[list[Result]]:
     running = dict(enumerate(tasks))
     results: list[Any] = [None] * len(running)
     answers: dict[int, Any] = dict.fromkeys(running)
@@ -48,7 +45,7 @@ def answer(calls: Sequence[Call]) -> list[Any]:
     return [next(results[call.work]) for call in calls]
 
 
-def finish(task: Task[Result]) -> Result:
+def finish[Result](task: Task[Result]) -> Result:
     try:
         calls = next(task)
         while True:
@@ -57,7 +54,7 @@ def finish(task: Task[Result]) -> Result:
         return end.value  # type: ignore[no-any-return]
 
 
-def finish_all(tasks: Sequence[Task[Result]], waves: Iterable[Sequence[int]]) -> list[Result]:
+def finish_all[Result](tasks: Sequence[Task[Result]], waves: Iterable[Sequence[int]]) -> list[Result]:
     """The tasks of a wave, given by their indexes, run together."""
     results: dict[int, Result] = {}
     for wave in waves:

@@ -1,7 +1,5 @@
 """BM25, as a sparse matrix with a row for each term."""
 
-from __future__ import annotations
-
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The largest products among stored vectors: exact for a few, and from compressed copies for many."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

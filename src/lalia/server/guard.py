@@ -34,7 +34,7 @@ async def body_of(request: Request) -> bytes:
                 body += part
                 if len(body) > MAX_BODY_BYTES:
                     raise too_large
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         raise Refusal(408, f"The body did not arrive within {BODY_SECONDS} seconds.") from None
     return bytes(body)
 

@@ -1,7 +1,5 @@
 """The body of a chat completion request, checked."""
 
-from __future__ import annotations
-
 import secrets
 from dataclasses import replace
 from typing import Annotated, Any, Literal

@@ -1,7 +1,5 @@
 """Starting and stopping a server."""
 
-from __future__ import annotations
-
 import signal
 import socket
 import threading

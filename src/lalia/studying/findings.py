@@ -1,7 +1,5 @@
 """A study's finished runs, joined over their seeds. Nothing here imports torch."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """STUDY.toml, and the runs that it asks for. Nothing here imports torch."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass

@@ -53,7 +53,7 @@ class Store:
             if values["lalia_study_format"] > FORMAT_VERSION:
                 raise LaliaError(f"{path} was written by a newer Lalia. Upgrade to read it.")
             return _OUTCOME.validate_python(values)
-        except (ValueError, KeyError, TypeError, ValidationError):
+        except ValueError, KeyError, TypeError, ValidationError:
             raise LaliaError(f"{path} is damaged. Copy it again, or delete it to repeat that run.") from None
 
     def save(self, run: Run, outcome: Outcome) -> None:

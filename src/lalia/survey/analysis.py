@@ -1,7 +1,5 @@
 """What one group's ratings say: the people's, or a model's."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace

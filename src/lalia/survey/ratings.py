@@ -1,7 +1,5 @@
 """Ratings, from a survey or from a table."""
 
-from __future__ import annotations
-
 import math
 import unicodedata
 from collections import Counter

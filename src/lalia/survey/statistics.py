@@ -1,7 +1,5 @@
 """Statistics for ratings, where each rater rates several items and each item has several raters."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A survey's folder, and the SQLite database in it."""
 
-from __future__ import annotations
-
 import json
 import secrets
 import sqlite3

@@ -43,7 +43,7 @@ class Wording:
     criteria: Mapping[str, Criterion]
 
     @classmethod
-    def read(cls, path: str, criteria: Sequence[str]) -> "Wording":
+    def read(cls, path: str, criteria: Sequence[str]) -> Wording:
         given = read_toml(path)
         language = language_code(str(given.get("lang", "en")))
         usual = tomllib.loads(built_in(language) or built_in("en") or "")

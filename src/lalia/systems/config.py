@@ -5,7 +5,7 @@ import json
 import tomllib
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -20,9 +20,6 @@ Changes = Mapping[str, Any] | Sequence[str]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-Checked = TypeVar("Checked", bound=Section)
 
 
 def read_toml(path: str, changes: Changes = ()) -> dict[str, Any]:
@@ -42,7 +39,7 @@ def read_toml(path: str, changes: Changes = ()) -> dict[str, Any]:
     return values
 
 
-def checked(kind: type[Checked], values: Mapping[str, Any], place: str) -> Checked:
+def checked[Checked: Section](kind: type[Checked], values: Mapping[str, Any], place: str) -> Checked:
     try:
         return kind.model_validate(values)
     except ValidationError as failure:

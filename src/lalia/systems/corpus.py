@@ -1,7 +1,5 @@
 """The data of a recipe or a study, read once and free of leaks into validation. Nothing here imports torch."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass

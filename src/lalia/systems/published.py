@@ -1,14 +1,12 @@
 """What the published systems' recipes share: their common settings, their data and the making of their stages."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -68,10 +66,7 @@ class File(Section):
     data: Data
 
 
-Own = TypeVar("Own", bound=File)
-
-
-class Published(ABC, Generic[Own]):
+class Published[Own: File](ABC):
     """Making one reads and checks all of its data, so that no mistake waits for the training."""
 
     file_class: ClassVar[type[File]]

@@ -1,7 +1,5 @@
 """RECIPE.toml: one run of the low-resource study, which `lalia train` makes into a bot. Nothing here imports torch."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Naming a language, detecting it, and checking that a reply is written in it."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Similarity of spelling: TF-IDF over character n-grams, which needs no stemmer."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Putting a message typed without accents, in capitals or in Latin letters back into its language's spelling."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence

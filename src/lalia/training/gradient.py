@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +20,6 @@ from lalia.training.whitening import Whitening, whitening
 
 Examples = Sequence[Sequence[Any]]
 """Some for each task."""
-Result = TypeVar("Result")
 _MOST_HALVINGS = 12
 
 
@@ -99,7 +98,7 @@ class Gradient:
             made = [task.objective.batch(self._model, [examples[i] for i in part], rng) for part in parts]
         return [batch for batch, _ in made], sum(count for _, count in made)
 
-    def _in_memory(self, work: Callable[[], Result]) -> Result:
+    def _in_memory[Result](self, work: Callable[[], Result]) -> Result:
         while self._halvings <= _MOST_HALVINGS:
             try:
                 return work()

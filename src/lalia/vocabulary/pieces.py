@@ -1,7 +1,5 @@
 """An editable view of a BPE, Unigram or WordPiece tokenizer."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable
