@@ -26,6 +26,18 @@ def by_length(lengths: Sequence[int], tokens: int, rng: random.Random | None = N
     return batches
 
 
+def packed(lengths: Sequence[int], tokens: int) -> list[list[int]]:
+    """Indexes in rows that are nearly full. A row holds `tokens`, or the longest if that is more."""
+    rows, free, width = list[list[int]](), list[int](), max(tokens, *lengths)
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
+        if (row := next((i for i, room in enumerate(free) if room >= lengths[index]), len(rows))) == len(rows):
+            rows.append([])
+            free.append(width)
+        rows[row].append(index)
+        free[row] -= lengths[index]
+    return rows
+
+
 def by_count(lengths: Sequence[int], count: int, rng: random.Random) -> list[list[int]]:
     """Indexes in batches of `count`, in random order. Each is of similar length among a few batches' worth."""
     order = rng.sample(range(len(lengths)), len(lengths))

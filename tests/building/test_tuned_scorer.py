@@ -1,10 +1,22 @@
 from dataclasses import replace
 
 import pytest
+import torch
 from standins import ENGLISH, GREEK, GREEK_TEXTS
 
 import lalia
 from lalia.building import scorer
+from lalia.models.encoder import SentenceEncoder
+from lalia.models.hub import fetch
+from lalia.networks.tuned import TunedTowers
+
+
+@pytest.mark.parametrize("family", ["bert", "xlm-roberta"])
+def test_turns_that_share_a_row_are_read_as_if_alone(bot, checkpoint, family, fp32):
+    encoder = SentenceEncoder.from_base(fetch(str(checkpoint(family))))
+    encoder.network.float()
+    together = TunedTowers(encoder, bot.chatter.matcher.towers).encoded(GREEK_TEXTS[:30])
+    torch.testing.assert_close(together, torch.tensor(encoder.encode(GREEK_TEXTS[:30])), atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("better", [True, False])

@@ -16,7 +16,8 @@ from lalia.models.encoder import SentenceEncoder
 from lalia.models.template import Marks
 from lalia.models.tokenizer import TextTokenizer
 from lalia.models.towers import Towers
-from lalia.networks.tuned import TunedTowers
+from lalia.networks.matching import lowest
+from lalia.networks.tuned import FAMILIES, TunedTowers
 from lalia.objectives.turn_matching import Part, TurnMatching
 from lalia.runtime.opening import Opener
 from lalia.training import History, Stage, Task, train
@@ -40,7 +41,7 @@ def tune_scorer(job: Job, workspace: Workspace, budget: Budget) -> list[History]
     speed = _speed(encoder, float(workspace.get("flops")))
     own = sum(len(turn) for dialogue in job.train for turn in dialogue.turns) / _CHARACTERS_A_TOKEN
     spare = SHARE * allowed * speed - _EPOCHS * own
-    if spare <= own / 2:
+    if spare <= own / 2 or encoder.network.config.model_type not in FAMILIES:
         return []
     source = job.borrowed.first_dialogues(min(spare, _SOURCE_SECONDS * speed) * _CHARACTERS_A_TOKEN)
     if sum(len(dialogue.reply_indexes) for dialogue in (*job.train, *source)) < LEAST_REPLIES:
@@ -58,7 +59,7 @@ def tune_scorer(job: Job, workspace: Workspace, budget: Budget) -> list[History]
         rate=_RATE,
         whiten=True,
         divisible=False,
-        frozen=["network.embeddings.*"],
+        frozen=lowest(model.network, model.network.config.num_hidden_layers // 3 or 1),
     )
     share, stages = _EPOCHS * _size(examples) / (_EPOCHS * _size(examples) + _size(borrowed)), []
     if borrowed:

@@ -66,9 +66,14 @@ class SentenceEncoder(SentenceReader):
 
 def turn_vectors(network: PreTrainedModel, rows: Sequence[Ids]) -> Tensor:
     ids, mask = padded(rows, network.device)
-    layers = network(input_ids=ids, attention_mask=mask.long(), output_hidden_states=True).hidden_states
-    states = torch.stack([layers[len(layers) // 2], layers[-1]], 1).float()
-    return (states * (mask / mask.sum(1, keepdim=True))[:, None, :, None]).sum(2)
+    states = read_layers(network, input_ids=ids, attention_mask=mask.long())
+    return (states * (mask / mask.sum(1, keepdim=True))[..., None, None]).sum(1)
+
+
+def read_layers(network: PreTrainedModel, **inputs: Tensor) -> Tensor:
+    """For each token, its states in the middle layer and in the last."""
+    layers = network(**inputs, output_hidden_states=True).hidden_states
+    return torch.stack([layers[len(layers) // 2], layers[-1]], 2).float()
 
 
 def states_of(network: PreTrainedModel, rows: Sequence[Row]) -> Tensor:

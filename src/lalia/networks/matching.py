@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
-from transformers import AutoModel
+from transformers import AutoModel, PreTrainedModel
 
 from lalia import hardware
 from lalia.batching import by_length
@@ -92,11 +92,6 @@ class Encoding(Matching):
             nn.Sequential(*[nn.Linear(width, width), nn.Tanh()] * deep, nn.Linear(width, 1)) for _ in range(2)
         )
 
-    def lowest(self, count: int) -> list[str]:
-        """The patterns that freeze the embeddings and so many layers. The last layer is always trained."""
-        layers = range(min(count, self.network.config.num_hidden_layers - 1))
-        return ["network.embeddings.*", *(f"network.*.layer.{i}.*" for i in layers)] if count else []
-
     def states(self, rows: Sequence[Row]) -> Tensor:
         return states_of(self.network, rows)
 
@@ -109,6 +104,12 @@ class Encoding(Matching):
         layers = [layer for layer in self.heads[0].cpu().modules() if isinstance(layer, nn.Linear)]
         CrossEncoder.save_head([(own.weight.detach().numpy(), own.bias.detach().numpy()) for own in layers], folder)
         self.layout.save(folder)
+
+
+def lowest(network: PreTrainedModel, count: int) -> list[str]:
+    """The patterns that freeze a model's `network` up to so many layers. The last layer is always trained."""
+    layers = range(min(count, network.config.num_hidden_layers - 1))
+    return ["network.embeddings.*", *(f"network.*.layer.{i}.*" for i in layers)] if count else []
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,17 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from lalia.batching import by_length
-from lalia.models.encoder import SentenceEncoder, turn_vectors
+from lalia import hardware
+from lalia.batching import packed
+from lalia.models.encoder import SentenceEncoder, read_layers
+from lalia.models.loading import first_position
+from lalia.models.padding import attention_bias, padded
 from lalia.models.towers import Towers
 from lalia.models.trainable_towers import TrainableTowers
 
-_PASS_TOKENS = 448
-"""Few, so that the turns of a pass are of nearly one length."""
+FAMILIES = {"bert", "roberta", "xlm-roberta", "camembert"}
+"""The encoders that take a mask for each token, and so can read several turns in one row."""
+_ROW_TOKENS = 48
 
 
 class TunedTowers(nn.Module):
@@ -22,19 +26,30 @@ class TunedTowers(nn.Module):
     def __init__(self, encoder: SentenceEncoder, towers: Towers) -> None:
         super().__init__()
         self.encoder, self.towers, self.network = encoder, towers, encoder.network
+        for layer in self.network.modules():
+            if isinstance(layer, nn.Dropout):
+                layer.p = 0
         self.heads = TrainableTowers(towers)
         self.heads.load_state_dict({name: torch.tensor(towers.weights[name]) for name in self.heads.state_dict()})
 
     def features(self, texts: Sequence[str]) -> Tensor:
         """As `Towers.features`."""
-        rows, device = self.encoder.rows(texts), self.network.device
-        batches = by_length([len(row) for row in rows], _PASS_TOKENS * (1 if device.type == "cpu" else 64))
-        encoded = torch.cat([turn_vectors(self.network, [rows[i] for i in batch]) for batch in batches])
-        encoded = encoded[torch.tensor([i for batch in batches for i in batch]).argsort()]
+        encoded = self.encoded(texts)
         vectors = nn.functional.normalize(encoded - encoded.new_tensor(self.towers.weights["centre"]), dim=-1)
         return torch.cat(
             [vectors.flatten(1) * self.towers.width**0.5, vectors.new_tensor(self.towers.endings(texts))], 1
         )
+
+    def encoded(self, texts: Sequence[str]) -> Tensor:
+        """As `SentenceEncoder.encode`, in one pass with hardly any padding."""
+        turns, device, first = self.encoder.rows(texts), self.network.device, first_position(self.network)
+        rows = packed([len(turn) for turn in turns], _ROW_TOKENS)
+        tokens = [[(token, first + place, i + 1) for i in row for place, token in enumerate(turns[i])] for row in rows]
+        ids, places, owners = (padded([[own[k] for own in row] for row in tokens], device)[0] for k in range(3))
+        bias = attention_bias(owners[:, :, None] == owners[:, None], hardware.compute_dtype())
+        states = read_layers(self.network, input_ids=ids, position_ids=places, attention_mask=bias)
+        sums = states.new_zeros(len(turns) + 1, *states.shape[2:]).index_add(0, owners.flatten(), states.flatten(0, 1))
+        return sums[1:] / sums.new_tensor([len(turn) for turn in turns])[:, None, None]
 
     def save(self, folder: Path) -> None:
         network = copy.deepcopy(self.network).to(torch.bfloat16)

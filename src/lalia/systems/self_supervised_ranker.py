@@ -9,7 +9,7 @@ from lalia.building.generation import Trained
 from lalia.data import read
 from lalia.data.cases import wrong_replies
 from lalia.dialogue import Dialogue
-from lalia.networks.matching import Encoding, Matching, Recurrent, Shape
+from lalia.networks.matching import Encoding, Matching, Recurrent, Shape, lowest
 from lalia.objectives.consistency import Consistency
 from lalia.objectives.incoherence import Incoherence
 from lalia.objectives.pair_matching import NextSession, PairMatching
@@ -90,7 +90,7 @@ class System(Published[File]):
             for on, own, data in extras
             if on and data and training.alpha
         ]
-        frozen = model.lowest(self.file.model.frozen_layers) if isinstance(model, Encoding) else []
+        frozen = lowest(model.network, self.file.model.frozen_layers) if isinstance(model, Encoding) else []
         stages = [training.stage("Matching", tasks, rate=rate, frozen=frozen)]
         if training.post_training_epochs:
             tasks = [training.task(own, examples) for own in (ScatteredBlanks(examples), NextSession(examples))]

@@ -11,7 +11,7 @@ from lalia.data import read
 from lalia.data.cases import wrong_replies
 from lalia.dialogue import Dialogue
 from lalia.errors import LaliaError
-from lalia.networks.matching import Encoding
+from lalia.networks.matching import Encoding, lowest
 from lalia.objectives.contrast import Contrast
 from lalia.objectives.talks import talks
 from lalia.systems import published
@@ -78,5 +78,5 @@ class System(Published[File]):
         if training.wrong_passages:
             objective = Contrast(passages, "passage", training.wrong_passages)
             tasks.append(training.task(objective, passages, batch_examples=training.passage_batch))
-        self.run(model, [training.stage("Matching", tasks, frozen=model.lowest(own.frozen_layers))])
+        self.run(model, [training.stage("Matching", tasks, frozen=lowest(model.network, own.frozen_layers))])
         return Trained(model, self.histories, base=base, knowledge=self.file.knowledge)
