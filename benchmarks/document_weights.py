@@ -15,10 +15,11 @@ from pathlib import Path
 
 import numpy as np
 import xquad
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
 
 import lalia
 from lalia.bot import selection
+from lalia.bot.grounding import SURE
 from lalia.documents.passages import passages_of
 from lalia.documents.reading import answer_tables, read_documents
 from lalia.runtime.tasks import finish
@@ -63,34 +64,45 @@ def trials():
 
 
 def fitted(found):
-    """`found` has, for each trial, its kind, its sentences' signs and which of them are right."""
+    """`found` has, for each trial, its kind, its sentences' signs and which are right. Only the constant is negative."""
+
+    def loss(weights, signs, right, counts):
+        return counts @ np.logaddexp(0, (1 - 2 * right) * (signs @ weights)) + 0.05 * weights @ weights
+
     rows = []
     for foreign in (False, True):
         own = [trial for trial in found if (trial[0] == "xquad en") == foreign]
         signs, right = (np.concatenate([trial[i] for trial in own]) for i in (1, 2))
-        weights = np.concatenate([np.full(len(trial[2]), 3 if trial[0] == "guesthouse" else 1) for trial in own])
-        rows.append(LogisticRegression(C=30, fit_intercept=False, max_iter=2_000).fit(signs, right, weights).coef_[0])
+        counts = np.concatenate([np.full(len(trial[2]), 3 if trial[0] == "guesthouse" else 1) for trial in own])
+        bounds = [(None if i == 5 else 0, None) for i in range(signs.shape[1])]
+        rows.append(minimize(loss, np.zeros(len(bounds)), (signs, right, counts), bounds=bounds).x)
     return np.round(rows, 2)
 
 
-tried, unread, read = list(trials()), [], []
-queries = finish(selector.queries([trial[2] for trial in tried]))
-for (kind, library, _, _, right), query in zip(tried, queries, strict=True):
-    rows, (signs,) = library.signs([query])
-    signs = np.hstack([signs, np.tile([0, 1], (len(rows), 1))])
-    unread.append((kind, signs, [library.sentences[row] in (right or ()) for row in rows]))
-selection.UNREAD = fitted(unread)
-for (kind, library, text, code, right), query in zip(tried, queries, strict=True):
-    finds = finish(selector.select(library, query, None, code))
-    marks = [library.sentences[own.row] in (right or ()) for own in finds]
-    read.append((kind, np.stack([own.signs for own in finds]), marks, right is not None, text))
-(options.out / "signs.pickle").write_bytes(pickle.dumps(read))
-print(f"UNREAD = {selection.UNREAD.tolist()}\nREAD = {(weights := fitted(read)).tolist()}")
-for kind in dict.fromkeys(trial[0] for trial in read):
-    odds = [(trial[1] @ weights[int(kind == "xquad en")], *trial[2:4]) for trial in read if trial[0] == kind]
-    for least in (-np.inf, -2.5, -2, -1.5, -1, -0.5):
-        right = np.mean([own.max() >= least and marks[own.argmax()] for own, marks, there in odds if there])
-        silent = [own.max() < least for own, _, there in odds if not there]
-        print(
-            f"{kind}, from {least}: {right:.0%} right at first, {np.mean(silent or [np.nan]):.0%} silent with no answer"
-        )
+def observed():
+    tried, first, final = list(trials()), [], []
+    queries = finish(selector.queries([trial[2] for trial in tried]))
+    for (kind, library, _, _, right), query in zip(tried, queries, strict=True):
+        rows, (signs,) = library.signs([query])
+        signs = np.hstack([signs, np.tile([0, 1], (len(rows), 1))])
+        first.append((kind, signs, [library.sentences[row] in (right or ()) for row in rows]))
+    selection.FIRST = fitted(first)
+    print(f"FIRST = {selection.FIRST.tolist()}")
+    for (kind, library, _, code, right), query in zip(tried, queries, strict=True):
+        finds = finish(selector.select(library, query, None, code))
+        marks = [library.sentences[own.row] in (right or ()) for own in finds]
+        final.append((kind, np.stack([own.signs for own in finds]), marks, right is not None))
+    return final
+
+
+if not (kept := options.out / "signs.pickle").exists():
+    kept.write_bytes(pickle.dumps(observed()))
+for name, seen in (("READ", 1), ("UNREAD", [1, 1, 1, 1, 0, 1, 1, 1, 0])):
+    found = [(own[0], selection.with_margins(own[1]) * seen, *own[2:4]) for own in pickle.loads(kept.read_bytes())]
+    print(f"{name} = {(weights := fitted(found)).tolist()}")
+    for kind in dict.fromkeys(trial[0] for trial in found):
+        odds = [(trial[1] @ weights[int(kind == "xquad en")], *trial[2:]) for trial in found if trial[0] == kind]
+        for least in (SURE - 0.5, SURE, SURE + 0.5):
+            right = np.mean([own.max() >= least and marks[own.argmax()] for own, marks, there in odds if there])
+            silent = np.mean([own.max() < least for own, _, there in odds if not there] or [np.nan])
+            print(f"  {kind}, from {least:.1f}: {right:.0%} right at first, {silent:.0%} silent with no answer")

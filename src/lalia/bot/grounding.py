@@ -23,8 +23,8 @@ from lalia.text.sentences import is_question
 Translate = Callable[[str, str, str], str | None]
 """A text, its language and the one wanted, to a sound translation or None."""
 
-SURE, _SECOND, _SECOND_BEHIND = 0.0, -2.0, 2.0
-"""In log odds: to answer, for the same passage to add a sentence, and how far behind another passage's may be."""
+SURE, _SECOND_BEHIND = -1.8, 1.5
+"""In log odds: to answer, and how far behind the best sentence a second may be."""
 _SMALL_TALK = 6.0
 """How much surer a find must be for a message that is clearly small talk."""
 _FOLLOW_UP_WORDS, _FOLLOW_UP_GAIN = 8, 1.0
@@ -86,9 +86,8 @@ class Grounding:
         passage, rows = library.passage(best.row), [best.row]
         for other in () if passage.answer else finds:
             near = library.passage(other.row)
-            least = _SECOND if near is passage else max(needed, best.odds - _SECOND_BEHIND)
             new = library.sentences[other.row] != library.sentences[best.row] and not near.answer
-            if new and near.lang == passage.lang and other.odds >= least:
+            if new and near.lang == passage.lang and other.odds >= max(needed, best.odds - _SECOND_BEHIND):
                 rows = sorted([best.row, other.row]) if near is passage else [best.row, other.row]
                 break
         sources = [

@@ -19,7 +19,7 @@ def classified(
     vectors = FunctionTransformer(lambda own: encode(own).reshape(len(own), -1))
     spelled = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), preprocessor=lambda text: " ".join(words(text)))
     classifiers = (
-        make_pipeline(vectors, StandardScaler(), LogisticRegression(C=0.02, class_weight="balanced", max_iter=500)),
+        make_pipeline(vectors, StandardScaler(), LogisticRegression(alpha=50, class_weight="balanced", max_iter=500)),
         make_pipeline(
             make_union(TfidfVectorizer(analyzer=words), spelled), LinearSVC(class_weight="balanced", random_state=0)
         ),
