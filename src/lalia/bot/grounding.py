@@ -13,21 +13,21 @@ from lalia.bot.selection import Find, Selector
 from lalia.dialogue import Dialogue
 from lalia.documents.blocks import Document, under_headings
 from lalia.documents.library import Library, Query
+from lalia.documents.markup import ENDED
 from lalia.documents.passages import passages_of
 from lalia.documents.phrases import UNKNOWN, phrase
 from lalia.runtime.tasks import Task
 from lalia.text.language import detect, in_another_language, likeliest, writes_spaces
 from lalia.text.normalise import words
-from lalia.text.sentences import is_question
 
 Translate = Callable[[str, str, str], str | None]
 """A text, its language and the one wanted, to a sound translation or None."""
 
-SURE, _SECOND_BEHIND = -1.8, 1.5
+SURE, _BEHIND = -1.8, 1.5
 """In log odds: to answer, and how far behind the best sentence a second may be."""
 _SMALL_TALK = 6.0
 """How much surer a find must be for a message that is clearly small talk."""
-_FOLLOW_UP_WORDS, _FOLLOW_UP_GAIN = 8, 1.0
+_FOLLOW_UP_GAIN, _TELLING_WORDS = 0.08, 3
 _MESSAGE_CHARACTERS, _REMEMBERED_SHELVES = 1_000, 16
 
 
@@ -60,41 +60,38 @@ class Grounding:
         libraries = list(filter(None, (self._own(dialogue.documents), self.library)))
         code, nearest, quote = self._language(message, libraries), list[str](), None
         needed = SURE + self._manifest.policy.caution + _SMALL_TALK * max(chattiness, 0)
+        follows = earlier and chattiness <= 0 < self.intents.dependence(asked.vector)
         for library in libraries:
             finds = yield from self.selector.select(library, asked, next(iter(before), None), code)
             nearest = nearest or [library.sentences[own.row] for own in finds]
-            short = is_question(message) and len(words(message)) <= _FOLLOW_UP_WORDS
-            if all(own.odds < needed for own in finds) and earlier and short and chattiness < 0.5:
-                finds = yield from self._followed_up(library, earlier[0], asked, code)
+            if follows and all(own.odds < needed for own in finds):
+                finds = yield from self._followed_up(
+                    library, library.heading_of(earlier[-1]) or earlier[0], asked, code
+                )
             if quote := self._quoted(library, finds, needed, code):
                 break
         kind = self.intents.kind(asked.vector) if chattiness > 0 else UNKNOWN
         own = self._manifest.no_answer if kind == UNKNOWN and code == self._manifest.language.code else None
         return Outcome(quote, chattiness > 0, own or phrase(kind, code), nearest)
 
-    def _followed_up(self, library: Library, earlier: str, asked: Query, code: str) -> Task[list[Find]]:
-        """What the two messages find together, and the earlier one did not find as well by itself."""
-        alone, both = yield from self.selector.queries([earlier, f"{earlier} {asked.text}"])
-        known = yield from self.selector.select(library, alone, None, code)
-        odds = {own.row: own.odds for own in known}
-        finds = yield from self.selector.select(library, both, None, code)
-        return [own for own in finds if own.odds >= odds.get(own.row, known[-1].odds) + _FOLLOW_UP_GAIN]
+    def _followed_up(self, library: Library, subject: str, asked: Query, code: str) -> Task[list[Find]]:
+        """What the subject and the question find together, if the question brings it nearer than the subject alone."""
+        alone, both = yield from self.selector.queries([subject, f"{subject} {asked.text}"])
+        best, *_ = yield from self.selector.select(library, both, None, code)
+        return [best] * (library.cosine(both, best.row) >= library.cosine(alone, best.row) + _FOLLOW_UP_GAIN)
 
     def _quoted(self, library: Library, finds: Sequence[Find], needed: float, code: str) -> Candidate | None:
-        if (best := next((own for own in finds if own.odds >= needed), None)) is None:
+        """A second sentence comes from the same passage. A table's row, which ends in no stop, stands alone."""
+        if not (sure := [own for own in finds if own.odds >= needed]):
             return None
-        passage, rows = library.passage(best.row), [best.row]
-        for other in () if passage.answer else finds:
-            near = library.passage(other.row)
-            new = library.sentences[other.row] != library.sentences[best.row] and not near.answer
-            if new and near.lang == passage.lang and other.odds >= max(needed, best.odds - _SECOND_BEHIND):
-                rows = sorted([best.row, other.row]) if near is passage else [best.row, other.row]
-                break
-        sources = [
-            {"text": passage.answer or library.sentences[row], "document": library.passage(row).document}
-            for row in rows
-        ]
-        text = (" " if writes_spaces(passage.lang) else "").join(source["text"] for source in sources)
+        passage, best = library.passage(sure[0].row), sure[0]
+        close = [own.row for own in sure if library.passage(own.row) is passage and own.worth >= best.worth - _BEHIND]
+        rows = close[: 2 if ENDED.search(library.sentences[best.row]) and not passage.answer else 1]
+        texts = dict.fromkeys(passage.answer or library.sentences[row] for row in sorted(rows))
+        sources, text = (
+            [{"text": own, "document": passage.document} for own in texts],
+            (" " * writes_spaces(passage.lang)).join(texts),
+        )
         if langcodes.get(passage.lang).language != langcodes.get(code).language:
             translation = self.translate(text, passage.lang, code) if self.translate else None
             text = translation or f"({langcodes.get(passage.lang).display_name(code)}) {text}"
@@ -107,7 +104,11 @@ class Grounding:
         code = likeliest(
             message, list(dict.fromkeys([own.code, *(code for one in libraries for code in one.languages)]))
         )
-        return detect([message]) if in_another_language([message], code) else code
+        if in_another_language([message], code):
+            return detect([message])
+        # A few words in other letters may be a transliteration, so only the commonest other language is believed.
+        foreign = code == own.code and len(words(message)) >= _TELLING_WORDS and not own.matches(message)
+        return "en" if foreign and detect([message]) == "en" else code
 
     def _indexed(self, texts: tuple[str, ...]) -> Library | None:
         blocks = (list(under_headings((line, False) for line in text.splitlines())) for text in texts)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lalia.arrays import Floats, product
-from lalia.documents.phrases import UNKNOWN, examples
+from lalia.documents.phrases import FOLLOW_UP, UNKNOWN, examples
 
 _RIDGE, _SHARPNESS = 0.3, 2.0
 
@@ -16,13 +16,19 @@ class Intents:
     def __init__(self, embed: Callable[[Sequence[str]], Floats]) -> None:
         self._kinds = [kind for kind, texts in examples().items() for _ in texts]
         self._vectors = embed([text for texts in examples().values() for text in texts])
-        self._asks = np.array(self._kinds) == UNKNOWN
+        self._asks = np.isin(self._kinds, (UNKNOWN, FOLLOW_UP))
         kernel = self._kernel(self._vectors) + _RIDGE * np.eye(len(self._kinds))
         self._weights = np.linalg.solve(kernel, np.where(self._asks, -1.0, 1.0))
+        follows = np.where(np.array(self._kinds) == FOLLOW_UP, 1.0, -1.0)[self._asks]
+        self._follows = np.linalg.solve(kernel[self._asks][:, self._asks], follows)
 
     def chattiness(self, vector: Floats) -> float:
         """About 1 for small talk, and -1 for a request."""
         return float(self._kernel(vector[None])[0] @ self._weights)
+
+    def dependence(self, vector: Floats) -> float:
+        """About 1 for a request that leaves its subject unsaid, and -1 for one that names it."""
+        return float(self._kernel(vector[None])[0, self._asks] @ self._follows)
 
     def kind(self, vector: Floats) -> str:
         """Of small talk."""

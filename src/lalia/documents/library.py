@@ -82,6 +82,14 @@ class Library:
         passage = self.passage(row)
         return " ".join(passage.sentences[:2]) if self.is_question(row) else _headed(passage, self.sentences[row])
 
+    def cosine(self, query: Query, row: int) -> float:
+        return float(self._vectors.products(query.vector, np.array([row]))[0])
+
+    def heading_of(self, reply: str) -> str:
+        """The heading of the passage that it quotes, if it quotes one."""
+        row = int(self._by_sentence.scores(reply).argmax())
+        return self.passage(row).heading if self.sentences[row] in reply else ""
+
     def signs(self, queries: Sequence[Query]) -> tuple[Integers, Floats]:
         """The rows of the passages that any query finds, and for each query and row four signs of a match.
 

@@ -17,7 +17,7 @@ _HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6", "dt", "summary", "caption"}
 _INLINE = html.defs.special_inline_tags | html.defs.phrase_tags | html.defs.font_style_tags | {"time", "mark", "label"}
 _FRONT_MATTER = re.compile(r"\A---\n(?:\w[\w -]*:.*\n(?:[ -] .*\n)*)+---\n")
 _ITEM = re.compile(r"\s*(?:[-*•–▪◦]|\d{1,3}[.)])\s+")
-_ENDED = regex.compile(r"[\p{Sentence_Terminal};:]\W*$")
+ENDED = regex.compile(r"[\p{Sentence_Terminal};:]\W*$")
 _WRAPPED_FROM, _HEADING_WORDS = 45, 8
 
 
@@ -27,7 +27,7 @@ def from_text(text: str) -> Parts:
         lines, parts = paragraph.strip().splitlines(), list[list[str]]()
         for before, line in zip(["", *lines], lines, strict=False):
             wrapped = len(before) >= _WRAPPED_FROM or line.lstrip()[:1].islower()
-            if parts and wrapped and not (_ITEM.match(line) or _ENDED.search(before[-8:])):
+            if parts and wrapped and not (_ITEM.match(line) or ENDED.search(before[-8:])):
                 parts[-1].append(line)
             else:
                 parts.append([line[found.end() :] if (found := _ITEM.match(line)) else line])
@@ -37,7 +37,7 @@ def from_text(text: str) -> Parts:
 
 def _is_title(line: str) -> bool:
     short = len(line) < _WRAPPED_FROM and len(line.split()) <= _HEADING_WORDS
-    return short and not any(map(str.isdigit, line)) and ": " not in line and not _ENDED.search(line.rstrip(" :"))
+    return short and not any(map(str.isdigit, line)) and ": " not in line and not ENDED.search(line.rstrip(" :"))
 
 
 def from_markdown(text: str) -> Parts:

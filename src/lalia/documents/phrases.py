@@ -7,7 +7,7 @@ from typing import Any
 
 import langcodes
 
-UNKNOWN = "unknown"
+UNKNOWN, FOLLOW_UP = "unknown", "follow_up"
 KINDS = (UNKNOWN, "greeting", "thanks", "goodbye", "chat")
 
 
@@ -21,7 +21,7 @@ def phrase(kind: str, code: str) -> str:
 
 
 def examples() -> dict[str, list[str]]:
-    """English messages, by the kind of phrase that answers them if no document does."""
+    """English messages, by the kind of phrase that answers them if no document does; and follow-up questions."""
     return _table("examples")
 
 
