@@ -13,8 +13,8 @@ from lalia.runtime.tasks import finish_all
 VARIANTS = {"full": {}, "no-tasks": {"training.alpha": 0}}
 VARIANTS |= {f"no-{n}": {f"training.{n}": False} for n in ("next_session", "restoration", "incoherence", "consistency")}
 GREEK = {"data.train": "dailydialog-el/train.el.jsonl.xz", "data.lang": "el", "model.context_tokens": 48}
-for network in ("dual-lstm", "esim"):
-    own = GREEK | {"model.network": network, "training.rate": 4e-3, "training.batch": 48, "training.epochs": 1.5}
+for network, epochs in (("dual-lstm", 1.5), ("esim", 0.5)):
+    own = GREEK | {"model.network": network, "training.rate": 4e-3, "training.batch": 48, "training.epochs": epochs}
     VARIANTS |= {network: own, f"{network}-no-tasks": own | {"training.alpha": 0}}
 bench = Ablation(__doc__, "self_supervised_ranker")
 

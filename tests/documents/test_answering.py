@@ -55,7 +55,7 @@ def test_the_answer_is_its_source_however_it_is_asked_for(guide, question):
     ("message", "said"),
     [
         ("Who wrote the theory of relativity?", phrase("unknown", "en")),
-        ("Thank you very much!", phrase("thanks", "el")),
+        ("Thank you very much!", phrase("thanks", "en")),
     ],
 )
 def test_what_the_documents_do_not_answer_cites_nothing(guide, message, said):
@@ -71,6 +71,14 @@ def test_the_history_decides_between_two_answers(guide):
     for named, price in (("red room", "30"), ("blue hall", "90")):
         found = asked(guide, f"Tell me about the {named}.", "Gladly.", "What is the price of it?", documents=documents)
         assert price in found.sources[0]["text"]
+
+
+def test_a_follow_up_is_asked_of_the_subject_of_the_last_answer(options, saved, tmp_path):
+    saved("# Whitening\nA lamp is used.\n# Extraction\nA local anaesthetic is given.", "docs/a.md")
+    saved("Service,How much it costs\nFilling,55\nWhitening,180\nExtraction,90", "docs/prices.csv")
+    bot = lalia.build(None, tmp_path / "bot", docs=tmp_path / "docs", lang="en", **options)
+    for said, cost in (("A lamp is used.", "180"), ("A local anaesthetic is given.", "90")):
+        assert asked(bot, "How so?", said, "How much does it cost?").reply.endswith(cost)
 
 
 def test_chat_and_the_api_give_the_sources(guide):

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from lalia.bot.choosing import Candidate, Said, finalists, hopeless_nats, is_whole
 from lalia.bot.decoding import Decoder
 from lalia.bot.faq import look_up
@@ -22,6 +24,8 @@ from lalia.text.normalise import words
 
 RETRIEVED, _FOR_A_RANKER = 6, 20
 _SEARCHED = 60
+_ALL_READ, _BEST_READ = 20, 5
+"""Of more candidates than the first, the generator reads only so many of the best by the other signals."""
 _STYLE_ODDS = -4.0, 2.0
 """A reply gains nothing more for being further in the style than this."""
 
@@ -45,7 +49,18 @@ class Chatter:
     def scores(self, dialogue: Dialogue) -> Task[list[float]]:
         if self.ranker:
             return (yield from self.ranker.scores(dialogue))
-        return list((yield from self.scorer.signals(dialogue)).scores(self.manifest.weights).tolist())
+        weights, texts = self.manifest.weights, tuple(sorted(set(dialogue.candidates)))
+        if len(texts) <= _ALL_READ:
+            return list((yield from self.scorer.signals(dialogue)).scores(weights).tolist())
+        scores = (yield from self.scorer.guesses(replace(dialogue, candidates=texts), ())).scores(weights)
+        best = np.argsort(-scores, kind="stable")[:_BEST_READ]
+        read = yield from self.scorer.signals(replace(dialogue, candidates=tuple(texts[i] for i in best)))
+        gains = read.scores(weights) - scores[best]
+        # The rest gain as little as any that was read, and so stay behind them.
+        scores += gains.min()
+        scores[best] += gains - gains.min()
+        known = dict(zip(texts, scores.tolist(), strict=True))
+        return [known[text] for text in dialogue.candidates]
 
     def known(self, dialogue: Dialogue, mode: str) -> Task[str | None]:
         """The stored answer to a last message that asks a stored question."""

@@ -55,19 +55,19 @@ class Grounding:
     def look_up(self, dialogue: Dialogue) -> Task[Outcome]:
         """In the dialogue's own documents first, then in the bot's."""
         *earlier, message = (turn[-_MESSAGE_CHARACTERS:] for turn in dialogue.turns[-3:])
-        asked, *before = yield from self.selector.queries([message, *[" ".join(earlier)] * bool(earlier)])
-        chattiness = self.intents.chattiness(asked.vector) if words(message) else 1.0
         libraries = list(filter(None, (self._own(dialogue.documents), self.library)))
+        headings = [found for library in libraries if earlier and (found := library.heading_of(earlier[-1]))][:1]
+        asked, *before = yield from self.selector.queries([message, *[" ".join(headings + earlier)] * bool(earlier)])
+        chattiness = self.intents.chattiness(asked.vector) if words(message) else 1.0
         code, nearest, quote = self._language(message, libraries), list[str](), None
         needed = SURE + self._manifest.policy.caution + _SMALL_TALK * max(chattiness, 0)
         follows = earlier and chattiness <= 0 < self.intents.dependence(asked.vector)
         for library in libraries:
             finds = yield from self.selector.select(library, asked, next(iter(before), None), code)
             nearest = nearest or [library.sentences[own.row] for own in finds]
-            if follows and all(own.odds < needed for own in finds):
-                finds = yield from self._followed_up(
-                    library, library.heading_of(earlier[-1]) or earlier[0], asked, code
-                )
+            if follows:
+                followed = yield from self._followed_up(library, (headings or earlier)[0], asked, code)
+                finds = [own for own in followed if own.odds > finds[0].odds] or finds
             if quote := self._quoted(library, finds, needed, code):
                 break
         kind = self.intents.kind(asked.vector) if chattiness > 0 else UNKNOWN

@@ -141,7 +141,8 @@ class _Criterion:
                 gap, count = Uncertain.mean(scores - 0.5, *self._groups(own)), len(scores)
                 more["win_rate"] = gap.value + 0.5
             else:
-                gap, count = statistics.difference(scores, first, *self._groups(own)), min(first.sum(), (~first).sum())
+                gap = statistics.difference(scores, first, *self._groups(own))
+                count = int(min(first.sum(), (~first).sum()))
                 u, p = mannwhitneyu(scores[first], scores[~first], alternative="two-sided")
                 more |= {"mann_whitney_u": float(u), "mann_whitney_p": 1.0 if math.isnan(p) else float(p)}
             low, high = gap.interval or (None, None)
