@@ -14,7 +14,7 @@ from lalia.runtime.tasks import Task, ask
 FINALISTS, _READ_TOKENS = 8, 520
 """The reader gets so many sentences, or as many as fit into so many tokens."""
 _QUESTION_TOKENS, _LEAST_FINALISTS = 64, 3
-# benchmarks/document_weights.py fits these. Each has a row for a passage in the asker's language, and one for any other.
+# benchmarks/document_weights.py fits these. Each has a row for a passage in the asker's language, and one for others.
 # The columns are the four signs of `Library.signs`, the reader's logit, a constant and, for finalists, three margins.
 FIRST = np.array([[4.71, 1.33, 4.52, 1.79, 0.0, -8.74], [0.91, 1.31, 8.65, 6.05, 0.0, -10.58]])
 READ = np.array(

@@ -12,7 +12,7 @@ from lalia.models.routes import TASKS, Route
 from lalia.models.template import Ids, Template
 from lalia.models.tokenizer import TextTokenizer
 from lalia.networks.own import OwnWriter, State
-from lalia.networks.parts import embedding, recurrent, run, shares, with_copies
+from lalia.networks.parts import Words, recurrent, run, shares, with_copies
 from lalia.networks.shapes import Share, Size
 
 _FOREIGN = -20.0
@@ -55,7 +55,7 @@ class Attentive(OwnWriter):
 
     def __init__(self, tokenizer: TextTokenizer, template: Template, shape: Shape) -> None:
         super().__init__(tokenizer, template, shape)
-        self.embeddings, self.tasks = embedding(len(tokenizer), shape.embedding), embedding(len(TASKS), shape.embedding)
+        self.embeddings, self.tasks = Words(len(tokenizer), shape.embedding), Words(len(TASKS), shape.embedding)
         self.encoders = nn.ModuleList(
             recurrent(nn.GRU, shape.embedding, shape.hidden, both=True) for _ in shape.languages
         )

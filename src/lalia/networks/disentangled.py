@@ -14,7 +14,7 @@ from lalia.models.template import Ids, Template, Window
 from lalia.models.tokenizer import TextTokenizer
 from lalia.models.writer import Prefix
 from lalia.networks.own import OwnWriter, State, cut_after, sources_of
-from lalia.networks.parts import Additive, embedding, mean_of, nested, recurrent, run, shares, with_copies
+from lalia.networks.parts import Additive, Words, mean_of, nested, recurrent, run, shares, with_copies
 from lalia.networks.shapes import Share, Size
 from lalia.text.knowledge import likest_entries
 from lalia.vocabulary.fresh import PART
@@ -65,7 +65,7 @@ class KnowledgeEncoder(nn.Module):
 
     def __init__(self, size: int, shape: Shape) -> None:
         super().__init__()
-        self.embeddings = embedding(size, shape.embedding)
+        self.embeddings = Words(size, shape.embedding)
         self.directions = nn.ModuleList(recurrent(nn.GRU, shape.embedding, shape.hidden) for _ in range(2))
         self.head = nn.Linear(shape.hidden, shape.embedding)
 
@@ -88,7 +88,7 @@ class Disentangled(OwnWriter):
     def __init__(self, tokenizer: TextTokenizer, template: Template, shape: Shape) -> None:
         super().__init__(tokenizer, template, shape)
         size, hidden = len(tokenizer), shape.hidden
-        self.context_embeddings, self.context_words = embedding(size, shape.embedding), nn.Linear(shape.embedding, size)
+        self.context_embeddings, self.context_words = Words(size, shape.embedding), nn.Linear(shape.embedding, size)
         self.context_encoder = recurrent(nn.GRU, shape.embedding, hidden, shape.layers)
         self.context_decoder = recurrent(nn.GRU, shape.embedding, hidden, shape.layers)
         self.context_expert = Copying(shape, hidden)

@@ -22,14 +22,14 @@ from lalia.models.pairs import CrossEncoder, Layout
 from lalia.models.sentences import Row
 from lalia.models.template import Marks
 from lalia.models.tokenizer import TextTokenizer
-from lalia.networks.parts import embedding, pooled, recurrent, run, shares
+from lalia.networks.parts import Words, pooled, recurrent, run, shares
 from lalia.networks.shapes import Size, read_shape, save_network, with_weights
 from lalia.vocabulary.fit import fit
 from lalia.vocabulary.fresh import END, MASK, PART, START, fresh_tokenizer
 from lalia.vocabulary.rows import move_rows
 
 _SCORED_TOKENS = 8_192
-_DROPOUT = 0.2
+_DROPOUT, _FIRST_GAIN = 0.2, 0.1
 
 
 class Matching(nn.Module, ABC):
@@ -42,6 +42,15 @@ class Matching(nn.Module, ABC):
         self.restoration = nn.Sequential(nn.Linear(width, inner), nn.GELU(), nn.LayerNorm(inner))
         self.word_bias, self.incoherence = nn.Parameter(torch.zeros(words.num_embeddings)), nn.Linear(2 * width, 1)
         self.dropout = nn.Dropout(_DROPOUT)
+        # Random heads would drown the matching's gradient, and undo what an encoder knows, before they learn anything.
+        nn.init.constant_(self.restoration.get_parameter("2.weight"), _FIRST_GAIN)
+        nn.init.zeros_(self.incoherence.weight)
+
+    @torch.no_grad()
+    def expect(self, ids: Sequence[int]) -> None:
+        """Start restoring from how common each token is."""
+        counts = torch.tensor(ids).bincount(minlength=len(self.word_bias)) + 0.5
+        self.word_bias.copy_((counts / counts.sum()).log())
 
     @property
     def device(self) -> torch.device:
@@ -125,7 +134,7 @@ class Recurrent(Matching):
     kind = "recurrent"
 
     def __init__(self, tokenizer: TextTokenizer, layout: Layout, shape: Shape) -> None:
-        words, width = embedding(len(tokenizer), shape.embedding), shape.hidden // 2 * 2
+        words, width = Words(len(tokenizer), shape.embedding), shape.hidden // 2 * 2
         super().__init__(tokenizer, layout, MASK, words, width)
         self.shape, self.embeddings, self.encoder = shape, words, recurrent(nn.LSTM, shape.embedding, width, both=True)
         if shape.esim:
@@ -171,4 +180,4 @@ class Recurrent(Matching):
 
     def _side(self, rows: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
         ids, mask = padded(rows, self.device)
-        return run(self.encoder, self.dropout(10 * self.embeddings(ids)), mask)[0], mask
+        return run(self.encoder, self.dropout(self.embeddings(ids)), mask)[0], mask

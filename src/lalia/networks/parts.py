@@ -26,11 +26,16 @@ class Additive(nn.Module):
         return scores[..., 0].float()
 
 
-def embedding(rows: int, width: int) -> nn.Embedding:
-    """Small enough to serve as an output matrix too."""
-    table = nn.Embedding(rows, width)
-    nn.init.normal_(table.weight, std=0.1)
-    return table
+class Words(nn.Embedding):
+    """The rows are small enough to serve as an output matrix too, and are read at a size that a gate can feel."""
+
+    def __init__(self, rows: int, width: int, scale: float = 8.0) -> None:
+        super().__init__(rows, width)
+        nn.init.normal_(self.weight, std=0.1)
+        self._scale = scale
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return self._scale * super().forward(ids)
 
 
 def recurrent(kind: type[nn.RNNBase], inputs: int, width: int, layers: int = 1, both: bool = False) -> nn.RNNBase:

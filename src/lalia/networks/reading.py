@@ -15,7 +15,7 @@ from lalia.models.padding import padded
 from lalia.models.template import Ids, Template
 from lalia.models.tokenizer import TextTokenizer
 from lalia.networks.own import OwnWriter, State, cut_after
-from lalia.networks.parts import HIDDEN, embedding, mean_of, nested, recurrent, shares
+from lalia.networks.parts import HIDDEN, Words, mean_of, nested, recurrent, shares
 from lalia.networks.shapes import Share, Size
 from lalia.vocabulary.fresh import END, PART
 
@@ -105,8 +105,8 @@ class Reading(OwnWriter):
     def __init__(self, tokenizer: TextTokenizer, template: Template, shape: Shape) -> None:
         super().__init__(tokenizer, template, shape)
         width, crossing = shape.hidden, shape.layers * shape.cross_attention
-        self.embeddings, self.places = embedding(len(tokenizer), width), embedding(_PLACES, width)
-        self.turn_places, self.overlaps = embedding(_PLACES, width), embedding(8, width)
+        self.embeddings, self.places = Words(len(tokenizer), width, 4), Words(_PLACES, width, 4)
+        self.turn_places, self.overlaps = Words(_PLACES, width, 4), Words(8, width, 4)
         self.neighbours = nn.Conv1d(width, width, 5, padding=2)
         self.question, self.norm, self.dropout = Block(shape), nn.LayerNorm(width), nn.Dropout(shape.dropout)
         self.crossings = nn.ModuleList(Block(shape) for _ in range(crossing))
@@ -190,7 +190,7 @@ class Reading(OwnWriter):
     def _embedded(self, vectors: Tensor, mask: Tensor) -> Tensor:
         places = torch.arange(mask.shape[1], device=self.device).clamp(max=_PLACES - 1)
         vectors = self.dropout(vectors) * mask[..., None]
-        return 4 * (vectors + self.neighbours(vectors.mT).mT.relu() + self.places(places))  # type: ignore[no-any-return]
+        return vectors + self.neighbours(vectors.mT).mT.relu() + self.places(places)  # type: ignore[no-any-return]
 
 
 def _overlaps(ids: Tensor, asked: Tensor, age: Tensor) -> Tensor:

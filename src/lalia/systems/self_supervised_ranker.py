@@ -72,6 +72,7 @@ class System(Published[File]):
                     texts, tokens, own.vocabulary, Shape(own.network == "esim", own.embedding, own.hidden)
                 )
         examples, valid = (talks(model.tokenizer, part, self._wrong) for part in (self.job.train, self.job.valid))
+        model.expect([token for talk in examples for token in talk.reply])
         self.run(model, self.stages(model, examples, valid))
         return Trained(model, self.histories, base=base)
 

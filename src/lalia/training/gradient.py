@@ -3,7 +3,7 @@
 import random
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +26,9 @@ _MOST_HALVINGS = 12
 class Gradient:
     def __init__(self, model: nn.Module, stage: Stage, directions: Whitening, shared: bool) -> None:
         self._model, self._stage, self.directions, self._shared, self._halvings = model, stage, directions, shared, 0
+        # On a CPU, recurrent layers are slower in bf16.
+        plain = hardware.device().type == "cpu" and any(isinstance(own, nn.RNNBase) for own in model.modules())
+        self._autocast: Callable[[], AbstractContextManager[Any]] = nullcontext if plain else hardware.autocast
         self.parameters = {name: value for name, value in model.named_parameters() if value.requires_grad}
         # Gradients that are freed and made anew at each step fragment the heap, which then grows without end.
         self._sums = [torch.zeros_like(parameter) for parameter in self.parameters.values()]
@@ -66,7 +69,7 @@ class Gradient:
     def validate(self) -> float:
         def mean(task: Task) -> float:
             batches, count = self._made(task, task.valid, random.Random(0))
-            with hardware.autocast():
+            with self._autocast():
                 return sum(float(task.objective.loss(self._model, batch)) for batch in batches) / max(count, 1)
 
         return self._in_memory(lambda: sum(task.weight * mean(task) for task in self._stage.tasks))
@@ -77,7 +80,7 @@ class Gradient:
         total: Tensor | float = 0.0
         for task, batches, count in zip(self._stage.tasks, made, counts, strict=True):
             for batch in batches:
-                with hardware.autocast():
+                with self._autocast():
                     loss = task.objective.loss(self._model, batch) * (task.weight / count)
                 loss.backward()
                 total = total + loss.detach()
@@ -94,7 +97,7 @@ class Gradient:
         self._model.eval()
         room = (task.micro_batch_size or task.batch_size) >> self._halvings
         parts = by_length([task.objective.length(example) for example in examples], room)
-        with hardware.autocast():
+        with self._autocast():
             made = [task.objective.batch(self._model, [examples[i] for i in part], rng) for part in parts]
         return [batch for batch, _ in made], sum(count for _, count in made)
 
