@@ -45,7 +45,7 @@ def _judge(text: StyleText, job: Job) -> Style:
         own for other in job.styles if other is not text for own in other.styled[:_MOST_TEXTS]
     ]
     counter = CountVectorizer(analyzer=marks, min_df=2)
-    fitted = LogisticRegression(class_weight="balanced", solver="liblinear", random_state=0)
+    fitted = LogisticRegression(class_weight="balanced", max_iter=500)
     fitted.fit(counter.fit_transform(styled + others), [1] * len(styled) + [0] * len(others))
     weights = zip(counter.get_feature_names_out(), fitted.coef_[0].round(3).tolist(), strict=True)
     held = plain(text.held, job.valid), [own for _, own in text.held]
