@@ -43,7 +43,7 @@ class Store:
             raise LaliaError(f"{folder} is not a survey. Give a folder that lalia survey create wrote.")
         self.folder = folder
         with self._failures():
-            self._database = sqlite3.connect(folder / FILE, 30, isolation_level=None, check_same_thread=False)
+            self._database = sqlite3.connect(folder / FILE, timeout=30, isolation_level=None, check_same_thread=False)
             if self.rows("PRAGMA user_version")[0][0] > FORMAT_VERSION:
                 raise LaliaError(f"{folder} was written by a newer Lalia. Upgrade to open it.")
             self._database.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
