@@ -26,7 +26,7 @@ RETRIEVED, _FOR_A_RANKER = 6, 20
 _SEARCHED = 60
 _ALL_READ, _BEST_READ = 20, 5
 """Of more candidates than the first, the generator reads only so many of the best by the other signals."""
-_STYLE_ODDS = -4.0, 2.0
+_STYLE_ODDS = -3.0, 3.0
 """A reply gains nothing more for being further in the style than this."""
 
 

@@ -10,7 +10,7 @@ from lalia.bot.settings import Knowledge
 from lalia.building.budget import Budget
 from lalia.building.calibration import calibrate
 from lalia.building.job import Job
-from lalia.building.made import is_grounded, made_dialogues, made_texts
+from lalia.building.made import is_grounded, made_dialogues, made_texts, plain_beside
 from lalia.building.workspace import Workspace
 from lalia.console import note
 from lalia.data.cases import cases
@@ -90,7 +90,8 @@ class Generation:
         job, settings = self._job, self._job.settings
         characters = self._tokens(cost_of(model)) * _CHARACTERS_A_TOKEN
         made = made_dialogues(job, self._workspace.bot, characters)
-        own = generator_stage(model, savings, job.train, job.valid, settings.steps, settings.rate, made)
+        plain = plain_beside(job, made, characters)
+        own = generator_stage(model, savings, plain, job.valid, settings.steps, settings.rate, made)
         borrowed, histories, held_out = self._borrowed(cost_of(model)), [], []
         if borrowed:
             histories = train(

@@ -1,7 +1,7 @@
 """The dialogues that a build makes for its generator, of which only the last message is learned."""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from lalia.bot.matcher import Matcher
@@ -14,7 +14,7 @@ from lalia.documents.passages import passages_of
 from lalia.runtime.opening import Opener
 from lalia.vocabulary.fit import MIN_BORROWED_COUNT
 
-_STYLE_SHARE, _GROUNDED_SHARE, _PSEUDO_SHARE = 0.3, 1.0, 0.08
+_STYLE_SHARE, _GROUNDED_SHARE, _PSEUDO_SHARE, _PLAIN_SHARE = 0.3, 1.0, 0.08, 0.3
 """Of the characters that there is time for, or that the dialogues have if those are fewer."""
 _LEAST_CHARACTERS, _MOST_TEXTS, _MOST_DOCUMENTS = 20_000, 10_000, 1_000
 
@@ -58,6 +58,15 @@ def made_dialogues(job: Job, bot: Path, characters: float) -> list[Dialogue]:
             pseudo_grounded([one for one in passages if one.lang == job.language.code], rng), _PSEUDO_SHARE * room
         )
     return made
+
+
+def plain_beside(job: Job, made: Sequence[Dialogue], characters: float) -> list[Dialogue]:
+    """The bot's own dialogues. Any more than there is time for would crowd out those that were made."""
+    if not made:
+        return job.train
+    room = characters - sum(len(message.content) for dialogue in made for message in dialogue.messages)
+    shuffled = random.Random(job.settings.seed).sample(job.train, len(job.train))
+    return list(_first(shuffled, max(room, _PLAIN_SHARE * characters)))
 
 
 def _first(dialogues: Iterable[Dialogue], characters: float) -> Iterator[Dialogue]:

@@ -1,6 +1,7 @@
 """Teaching a build's generator a style: a judge of it, and dialogues whose reply is in it."""
 
 import random
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -18,7 +19,7 @@ from lalia.files import write_json
 from lalia.runtime.tasks import finish
 
 _MOST_TEXTS, _LEAST_WEIGHT = 10_000, 0.02
-_CLEAR, _CHOICES, _REPEATS = 0.5, 20, 3
+_CLEAR, _CHOICES, _REPEATS = 1.0, 20, 3
 """The odds from which a text shows the style; and how many histories a sentence may choose from, and take."""
 _TURNS, _LONGEST = 2, 200
 _CHARACTERS_A_DIALOGUE = 150
@@ -48,8 +49,9 @@ def _judge(text: StyleText, job: Job) -> Style:
     fitted = LogisticRegression(class_weight="balanced", max_iter=500)
     fitted.fit(counter.fit_transform(styled + others), [1] * len(styled) + [0] * len(others))
     weights = zip(counter.get_feature_names_out(), fitted.coef_[0].round(3).tolist(), strict=True)
+    bias = min(float(fitted.intercept_[0]), 0.0)  # A text that shows nothing is not in the style.
     held = plain(text.held, job.valid), [own for _, own in text.held]
-    return Style({mark: w for mark, w in weights if abs(w) >= _LEAST_WEIGHT}, float(fitted.intercept_[0]), held)
+    return Style({mark: w for mark, w in weights if abs(w) >= _LEAST_WEIGHT}, bias, held)
 
 
 def styled_dialogues(job: Job, folder: Path, matcher: Matcher, characters: float) -> list[Dialogue]:
@@ -58,7 +60,8 @@ def styled_dialogues(job: Job, folder: Path, matcher: Matcher, characters: float
     own = {exchange.reply: exchange for exchange in exchanges(job.train)}
     count = max(int(characters / _CHARACTERS_A_DIALOGUE), 1)
     for text, style in zip(job.styles, Style.load_all(folder).values(), strict=True):
-        found = [(exchange, reply) for reply, exchange in own.items() if style.odds(reply) > 2 * _CLEAR]
+        usual = max(statistics.median(map(style.odds, text.styled[:_MOST_TEXTS])), _CLEAR)
+        found = [(exchange, reply) for reply, exchange in own.items() if style.odds(reply) >= usual]
         found = random.Random(0).sample(found, min(len(found), count // 2))
         shown = [
             pair for pair in text.learned if len(pair[1]) <= _LONGEST and style.odds(pair[1]) > _CLEAR
