@@ -24,7 +24,6 @@ VARIANTS = {
     "quarter": {"training.share": 1 / 4, "training.epochs": 1.5},
     "eighth": {"training.share": 1 / 8, "training.epochs": 2},
     "sixteenth": SIXTEENTH,
-    "sixteenth-frozen": SIXTEENTH | {"training.fine_tune": False},
     **{f"no-{part}": SIXTEENTH | {f"training.{part}_epochs": 0} for part in ("context", "language", "knowledge")},
 }
 bench = Ablation(__doc__, "grounded_decoder")
