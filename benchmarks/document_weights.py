@@ -64,7 +64,7 @@ def trials():
 
 
 def fitted(found):
-    """`found` has, for each trial, its kind, its sentences' signs and which are right. Only the constant is negative."""
+    """Each trial has its kind, its sentences' signs and which are right. Only the constant is negative."""
 
     def loss(weights, signs, right, counts):
         return counts @ np.logaddexp(0, (1 - 2 * right) * (signs @ weights)) + 0.05 * weights @ weights
