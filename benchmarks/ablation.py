@@ -26,8 +26,9 @@ from lalia.files import atomic
 from lalia.models.writer import Writer
 from lalia.objectives.writing import written
 from lalia.systems.catalogue import open_system
-from lalia.systems.config import read_toml
+from lalia.systems.config import digest, read_toml
 from lalia.systems.published import Published
+from lalia.training import Stage
 
 Views = dict[str, Observations]
 
@@ -61,9 +62,25 @@ class Ablation:
                 torch.save(model.state_dict(), path)
         model.load_state_dict(torch.load(path))
 
+    def sharing(self, system: Published[Any]) -> Published[Any]:
+        """For variants whose early stages are alike wherever their names are. All but the last are trained once."""
+        run, seed = system.run, system.file.seed
+
+        def shared(model: torch.nn.Module, stages: Sequence[Stage]) -> None:
+            for count, stage in enumerate(stages[:-1], 1):
+                name = digest(seed, [own.name for own in stages[:count]])
+                self.once(name, model, lambda stage=stage: run(model, [stage]))
+            run(model, stages[-1:])
+
+        system.run = shared
+        return system
+
     def system(self, changes: Mapping[str, Any]) -> Published[Any]:
+        return open_system(self.values(changes), self._recipe, self.data)
+
+    def values(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         own = [f"{name}={value!r}".replace("True", "true").replace("False", "false") for name, value in changes.items()]
-        return open_system(read_toml(self._recipe, [*self.options.set, *own]), self._recipe, self.data)
+        return read_toml(self._recipe, [*self.options.set, *own])
 
     def run(self, variants: Mapping[str, Mapping[str, Any]], test: Callable[[str, dict[str, Any]], Views]) -> None:
         for seed in self.options.seeds:

@@ -41,7 +41,8 @@ def split(part):
 
 
 def test(name, changes):
-    model = bench.system(changes | {"data.train": bench.made("train", lambda: split(0))}).train().model
+    system = bench.system(changes | {"data.train": bench.made("train", lambda: split(0))})
+    model = bench.sharing(system).train().model
     tests, limit = read(bench.made("test", lambda: split(1)))[: bench.sample], model.template.reply_tokens
     texts = replies(model, [Route(ANSWER, own.lang, own.lang).dialogue(own.turns[0]) for own in tests], limit)
     found = [

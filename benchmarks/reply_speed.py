@@ -34,8 +34,8 @@ greedy = Decoding(temperature=0, repetition_penalty=1, no_repeat_words=0, max_to
 if options.tokens:
     constrained = Decoder._constrained
 
-    def endless(decoder: Decoder, chances: object, reply: list[int]) -> object:
-        return constrained(decoder, chances, [])
+    def endless(decoder: Decoder, chances: object, reply: list[int], leaning: object) -> object:
+        return constrained(decoder, chances, [], leaning)
 
     Decoder._constrained = endless
 

@@ -12,7 +12,7 @@ from lalia import chat
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path)
-parser.add_argument("out", type=Path, help="a new folder")
+parser.add_argument("out", type=Path, help="a bot that is there already is only tested")
 parser.add_argument("--minutes", default=20)
 parser.add_argument("--only", choices=["with", "without"])
 options, more = parser.parse_known_args()
@@ -21,9 +21,9 @@ test = options.data / "dailydialog-el/test.en.jsonl.xz"
 
 for name in [options.only] if options.only else ["with", "without"]:
     bot, style = options.out / name, ["--style", f"bard={text}"] * (name == "with")
-    report(
-        name, lalia("build", talk / "dialogues_train.txt.xz", "--minutes", options.minutes, "--out", bot, *style, *more)
-    )
+    if not bot.exists():
+        arguments = "--minutes", options.minutes, "--out", bot, *style, *more
+        report(name, lalia("build", talk / "dialogues_train.txt.xz", *arguments))
     measure(bot, test, "bits_per_char,r@1,f1,distinct_replies", "--sample", 150)
     if style:
         measure(bot, test, "style_encoder,style_svm,f1,distinct_replies", "--style", "bard", "--sample", 150)

@@ -32,8 +32,8 @@ def compute_dtype() -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def autocast() -> torch.autocast:
-    return torch.autocast(device().type, torch.bfloat16, enabled=compute_dtype() == torch.bfloat16)
+def autocast(cached: bool = True) -> torch.autocast:
+    return torch.autocast(device().type, torch.bfloat16, compute_dtype() == torch.bfloat16, cached)
 
 
 def gpu_gigabytes() -> float:

@@ -1,9 +1,12 @@
 """This file is also the script that the processes run."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -15,7 +18,7 @@ from lalia.models.base import prepare
 from lalia.models.hub import fetch
 from lalia.objectives.next_token import NextToken
 from lalia.systems.catalogue import open_system
-from lalia.training import Stage, Task, train
+from lalia.training import Stage, Task, loop, train
 
 
 def curves(base):
@@ -32,7 +35,25 @@ def curves(base):
     return [loss for own in histories + open_system(values, "", Path()).train().histories for loss in own.losses]
 
 
-def test_two_processes_give_the_losses_of_one_and_only_the_first_goes_on(checkpoint, fp32, tmp_path):
+def divided_curves(base, checkpoint, stop_at=None):
+    """Of shares that need unequal numbers of passes, with validation and a checkpoint."""
+    dialogues = lalia.read(lalia.SAMPLE)[:24]
+    model, _ = prepare(fetch(base), dialogues)
+    examples = NextToken.examples(model, dialogues)
+    task = Task(NextToken(), examples[3:], examples[:3], batch_size=1, batch_examples=3)
+    status, stage = loop._status, Stage("a", [task], 6, rate=1e-3, whiten=True, validations=2)
+
+    def stopping(history, schedule):
+        if history.step == stop_at:
+            signal.raise_signal(signal.SIGINT)
+        return status(history, schedule)
+
+    with mock.patch.object(loop, "_status", stopping):
+        (history,) = train(model, [stage], checkpoint=checkpoint)
+    return [*history.losses, *(loss for _, loss in history.validations), model(examples[:2]).sum().item()]
+
+
+def test_two_processes_give_the_losses_of_one_also_with_divided_weights_and_when_resumed(checkpoint, fp32, tmp_path):
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     network = AutoModelForCausalLM.from_pretrained(checkpoint("gpt2"))
@@ -44,9 +65,15 @@ def test_two_processes_give_the_losses_of_one_and_only_the_first_goes_on(checkpo
         [sys.executable, *launch, "--local-addr=127.0.0.1", __file__, tmp_path], capture_output=True, timeout=300
     )
     assert both.returncode == 0, both.stderr.decode()
-    assert json.loads(both.stdout) == pytest.approx(curves(str(tmp_path)), rel=1e-3)
+    assert both.stderr.count(b"divided among 2 processes") == 2
+    expected = curves(str(tmp_path)) + divided_curves(str(tmp_path), None)
+    assert json.loads(both.stdout) == pytest.approx(expected, rel=1e-3)
 
 
 if __name__ == "__main__":
     hardware.compute_dtype = lambda: torch.float32
-    print(json.dumps(curves(sys.argv[1])))
+    found, saved = curves(sys.argv[1]), Path(sys.argv[1]) / "run"
+    os.environ["ACCELERATE_USE_FSDP"] = "true"
+    with pytest.raises(KeyboardInterrupt):
+        divided_curves(sys.argv[1], saved, stop_at=4)
+    print(json.dumps(found + divided_curves(sys.argv[1], saved)))

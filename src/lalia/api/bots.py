@@ -117,7 +117,7 @@ def build(
 
         request = foreign.ForeignJob(data, valid, settings, Engine.of(translator, endpoint))
     else:
-        request = completed(Job.prepare(data, valid, settings))
+        request = completed(Job.of_any_size(data, valid, settings))
     with workspace.claimed(request.identity):
         if not isinstance(job := request, Job):
             job = completed(job.translated(workspace, budget))
@@ -176,7 +176,7 @@ def docs(
 def first_process_only() -> None:
     """Under torchrun or accelerate launch, any other helps it to train, and ends with it."""
     if os.environ.get("WORLD_SIZE", "1") != "1":
-        from lalia.training.gradient import help_if_helper
+        from lalia.training.sharing import help_if_helper
 
         help_if_helper()
 

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from lalia.bot.choosing import Candidate, Said, finalists, hopeless_nats, is_whole
 from lalia.bot.decoding import Decoder
 from lalia.bot.faq import look_up
@@ -24,8 +22,8 @@ from lalia.text.normalise import words
 
 RETRIEVED, _FOR_A_RANKER = 6, 20
 _SEARCHED = 60
-_ALL_READ, _BEST_READ = 20, 5
-"""Of more candidates than the first, the generator reads only so many of the best by the other signals."""
+_MOST_READ = 20
+"""More candidates than this are scored without the generator, which would take most of the time."""
 _STYLE_ODDS = -3.0, 3.0
 """A reply gains nothing more for being further in the style than this."""
 
@@ -50,15 +48,9 @@ class Chatter:
         if self.ranker:
             return (yield from self.ranker.scores(dialogue))
         weights, texts = self.manifest.weights, tuple(sorted(set(dialogue.candidates)))
-        if len(texts) <= _ALL_READ:
+        if len(texts) <= _MOST_READ:
             return list((yield from self.scorer.signals(dialogue)).scores(weights).tolist())
         scores = (yield from self.scorer.guesses(replace(dialogue, candidates=texts), ())).scores(weights)
-        best = np.argsort(-scores, kind="stable")[:_BEST_READ]
-        read = yield from self.scorer.signals(replace(dialogue, candidates=tuple(texts[i] for i in best)))
-        gains = read.scores(weights) - scores[best]
-        # The rest gain as little as any that was read, and so stay behind them.
-        scores += gains.min()
-        scores[best] += gains - gains.min()
         known = dict(zip(texts, scores.tolist(), strict=True))
         return [known[text] for text in dialogue.candidates]
 
@@ -87,7 +79,11 @@ class Chatter:
             scores = yield from self.ranker.scores(_with(dialogue, pool))
             return [replace(own, score=score) for own, score in zip(pool, scores, strict=True)]
         if mode != "retrieve" and self.generator and decoder:
-            drafts = yield from self.generator.drafts(self.generator.model.prompt(dialogue), decoder, watch, floor)
+            prompt, leaning = (
+                self.generator.model.prompt(dialogue),
+                style and style.leaning(self.generator.model.tokenizer),
+            )
+            drafts = yield from self.generator.drafts(prompt, decoder, watch, floor, leaning)
             pool += [self._generated(draft, said) for draft in dict.fromkeys(drafts)]
         if len(pool) == 1:
             return pool

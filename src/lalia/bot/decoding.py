@@ -48,9 +48,11 @@ class Decoder:
         self._run = math.ceil(settings.no_repeat_words * tokens_a_word)
         self._limit = min(settings.max_tokens or template.reply_tokens, template.reply_tokens)
 
-    def decode(self, prompt: Ids, enough: Enough | None = None, floor: Floor | None = None) -> Task[list[Decoded]]:
-        """`settings.draws` replies. A search heeds neither `enough` nor `floor`."""
-        return self._search(prompt) if self.settings.beams > 1 else self._draw(prompt, enough, floor)
+    def decode(
+        self, prompt: Ids, enough: Enough | None = None, floor: Floor | None = None, leaning: Floats | None = None
+    ) -> Task[list[Decoded]]:
+        """`settings.draws` replies. A search heeds neither `enough` nor `floor`. `leaning` adds to each token's logit."""
+        return self._search(prompt, leaning) if self.settings.beams > 1 else self._draw(prompt, enough, floor, leaning)
 
     def warn(self) -> None:
         if self._sentinels_first:
@@ -59,7 +61,9 @@ class Decoder:
                 "gap-filling mark such as <extra_id_0>, which is ruled out. It needs more training."
             )
 
-    def _draw(self, prompt: Ids, enough: Enough | None, floor: Floor | None) -> Task[list[Decoded]]:
+    def _draw(
+        self, prompt: Ids, enough: Enough | None, floor: Floor | None, leaning: Floats | None
+    ) -> Task[list[Decoded]]:
         """Draws share a row for as long as they agree."""
         # A stream of chance for each reply, so that it does not depend on what else is in the batch.
         chance = [random.Random(f"{self.settings.seed}/{n}/{prompt}") for n in range(self.settings.draws)]
@@ -69,7 +73,7 @@ class Decoder:
         while True:
             branches: dict[tuple[int, int], list[int]] = {}
             for row, draws in enumerate(going):
-                allowed = self._constrained(chances[row], replies[draws[0]].ids)
+                allowed = self._constrained(chances[row], replies[draws[0]].ids, leaning)
                 for n, token in zip(
                     draws, pick(allowed, self.settings, [chance[n].random() for n in draws]), strict=True
                 ):
@@ -84,14 +88,14 @@ class Decoder:
             going, move = list(branches.values()), Move(state, *map(list, zip(*branches, strict=True)))
             ((chances, state),) = yield from ask(self._runtime.step, [move])
 
-    def _search(self, prompt: Ids) -> Task[list[Decoded]]:
+    def _search(self, prompt: Ids, leaning: Floats | None) -> Task[list[Decoded]]:
         """The best mean log probability a token. A search ends once as many replies as beams beat the open ones."""
         width, ended = self.settings.beams, list[tuple[float, Decoded]]()
         beams = [(0.0, Decoded([], False, 0.0))]
         ((chances, state),) = yield from ask(self._runtime.read, [prompt])
         for length in range(1, self._limit + 1):
             allowed = np.stack(
-                [self._constrained(own, reply.ids) for own, (_, reply) in zip(chances, beams, strict=True)]
+                [self._constrained(own, reply.ids, leaning) for own, (_, reply) in zip(chances, beams, strict=True)]
             )
             options = [
                 (beams[row][0] + allowed.item(row, token), row, token)
@@ -108,9 +112,9 @@ class Decoder:
             ((chances, state),) = yield from ask(self._runtime.step, [move])
         return [max(ended or beams, key=lambda option: option[0])[1]]
 
-    def _constrained(self, chances: Floats, reply: Ids) -> Floats:
+    def _constrained(self, chances: Floats, reply: Ids, leaning: Floats | None) -> Floats:
         """Rule out control tokens, rows that are no token, an empty reply and repetition."""
-        allowed = chances[: self._size].copy()
+        allowed = chances[: self._size] + (0 if leaning is None else leaning)
         self._choices += 1
         self._sentinels_first += bool(self._sentinels) and int(allowed.argmax()) in self._sentinels
         allowed[self._banned] = -math.inf

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from lalia.arrays import Floats
 from lalia.batching import by_length
 from lalia.bot.decoding import Decoded, Decoder
 from lalia.bot.settings import Decoding
@@ -45,13 +46,20 @@ class Generator:
         return drafts
 
     def drafts(
-        self, prompt: Ids, decoder: Decoder, watch: Watch | None = None, floor: Callable[[Draft], float] | None = None
+        self,
+        prompt: Ids,
+        decoder: Decoder,
+        watch: Watch | None = None,
+        floor: Callable[[Draft], float] | None = None,
+        leaning: Floats | None = None,
     ) -> Task[list[Draft]]:
         def enough(ids: Ids) -> bool:
             settled = self.model.tokenizer.is_settled(ids)
             return settled and watch is not None and watch(self._draft(Decoded(ids, False, 0.0)).text)
 
-        replies = yield from decoder.decode(prompt, watch and enough, floor and (lambda own: floor(self._draft(own))))
+        replies = yield from decoder.decode(
+            prompt, watch and enough, floor and (lambda own: floor(self._draft(own))), leaning
+        )
         return [self._draft(reply) for reply in replies]
 
     def losses(self, dialogues: Sequence[Dialogue], indexes: Sequence[Sequence[int]]) -> list[tuple[float, int]]:

@@ -1,15 +1,20 @@
 """How much a text sounds like a style, and how the generator is asked for one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 from pydantic import TypeAdapter
 
+from lalia.arrays import Floats
 from lalia.files import read_json
+from lalia.models.tokenizer import TextTokenizer
 from lalia.text.normalise import words
 
 FILE = "styles.json"
+LEANING, _MOST_ODDS = 1.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,18 @@ class Style:
     def odds(self, text: str) -> float:
         """The log odds of its being in the style."""
         return self.bias + sum(self.weights.get(mark, 0.0) for mark in marks(text))
+
+    def leaning(self, tokenizer: TextTokenizer) -> Floats:
+        """What to add to each token's logit, by how much it shows the style as a word."""
+        if tokenizer not in self._leanings:
+            texts = tokenizer.backend.decode_batch([[token] for token in range(len(tokenizer))])
+            odds = np.array([self.odds(text) - self.bias for text in texts], np.float32)
+            self._leanings[tokenizer] = odds.clip(-_MOST_ODDS, _MOST_ODDS)
+        return LEANING * self._leanings[tokenizer]
+
+    @cached_property
+    def _leanings(self) -> dict[TextTokenizer, Floats]:
+        return {}
 
     @staticmethod
     def load_all(folder: Path) -> dict[str, Style]:

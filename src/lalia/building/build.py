@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from importlib.metadata import version
+from itertools import chain
 from typing import Protocol
 
 from pydantic import TypeAdapter
@@ -165,7 +166,7 @@ def _save(trained: Trained, job: Job, manifest: Manifest, workspace: Workspace) 
     part = "generator" if isinstance(trained.model, Writer) else "ranker"
     with writing(workspace.bot):
         trained.model.save(workspace.bot / part)
-        Seen.of([*job.train, *job.valid, *trained.source]).save(workspace.bot)
+        Seen.of(chain(job.train, job.valid, trained.source)).save(workspace.bot)
     manifest.parts.append(part)
     manifest.bases |= {part: _named(trained.base)} if trained.base else {}
     manifest.forgetting, manifest.knowledge, manifest.selects = trained.forgetting, trained.knowledge, trained.selects

@@ -1,8 +1,10 @@
 """How a build trains its generator: on what it borrows, then on its own dialogues."""
 
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from lalia import hardware
 from lalia.augmenting.noise import with_assistant
@@ -11,9 +13,11 @@ from lalia.building.budget import Budget
 from lalia.building.calibration import calibrate
 from lalia.building.job import Job
 from lalia.building.made import is_grounded, made_dialogues, made_texts, plain_beside
+from lalia.building.streaming import Streamed
 from lalia.building.workspace import Workspace
 from lalia.console import note
 from lalia.data.cases import cases
+from lalia.data.seen import Seen
 from lalia.dialogue import Dialogue
 from lalia.evaluation import observe
 from lalia.evaluation.metrics import metric
@@ -44,13 +48,15 @@ _BLANKS_ROWS_FACTOR = 0.15
 _BORROWING_FLOOR = 0.3
 _CHARACTERS_A_TOKEN = 3.5
 _SOURCE_CASES = 150
+_SECONDS_A_HASH = 6e-4
+"""Reading a streamed dialogue again, so that `eval` can recognise it."""
 
 
 @dataclass(frozen=True)
 class Trained:
     model: Writer | Matching
     histories: list[History]
-    source: Sequence[Dialogue] = ()
+    source: Iterable[Dialogue] = ()
     """The other dialogues that it learned from."""
     before: list[Likelihood] = field(default_factory=list)
     """Of source dialogues that were set aside, before the stage in the bot's own language."""
@@ -70,7 +76,7 @@ class Trained:
 
 class Generation:
     def __init__(self, job: Job, workspace: Workspace, budget: Budget) -> None:
-        self._job, self._workspace, self._budget = job, workspace, budget
+        self._job, self._workspace, self._budget, self._hashing = job, workspace, budget, 0.0
         if workspace.get("flops") is None:
             workspace.record("blanks", job.blanks)
             workspace.record("flops", hardware.flops())
@@ -100,17 +106,40 @@ class Generation:
             held_out = cases(job.borrowed.source_valid)[:_SOURCE_CASES]
         elif job.borrowed:
             note("The bot's own dialogues take all the time, so --source and --text are not used. Give more --minutes.")
-        before = observe.in_training(model, held_out)
+        before, source = observe.in_training(model, held_out), chain(job.borrowed.source_among(borrowed))
+        if job.rest and (spare := self._tokens(cost_of(model)) - sum(map(len, own.tasks[0].train))) > 0:
+            lines = Streamed(job.rest, Seen.of(job.valid), settings.lang and job.language.code, own.tasks[0].train[0])
+            histories += self._stream(model, own, lines, spare)
+            own = replace(own, epochs=1, steps=own.steps and max(own.steps - histories[-1].step, 1))
+            source = chain(source, lines.dialogues())
         histories += train(
             model, [replace(own, seconds=self._seconds(model))], settings.seed, self._workspace.checkpoint
         )
         passes = histories[-1].examples / len(own.tasks[0].train)
         note(f"Trained the generator for {histories[-1].step:,} steps, {passes:.1f} passes.")
         calibrate(model, own.tasks[0].valid)
-        source = job.borrowed.source_among(borrowed)
         return Trained(
             model, histories, source, before, observe.in_training(model, held_out), grounded=is_grounded(job)
         )
+
+    def _stream(self, model: ReplyModel, own: Stage, lines: Streamed, tokens: float) -> list[History]:
+        """What there is time for, beyond one pass over the dialogues that are held."""
+        share, seconds = tokens / self._tokens(cost_of(model)), self._seconds(model)
+        task = Task(lines, lines.cut_to(tokens, model), batch_size=batch_tokens())
+        self._hashing = _SECONDS_A_HASH * len(task.train)
+        stage = replace(
+            own,
+            name="Training on the rest of the file",
+            tasks=[task],
+            steps=own.steps and math.ceil(share * own.steps),
+            epochs=1,
+            seconds=seconds and share * max(seconds - self._hashing, 0),
+            floor=_BORROWING_FLOOR,
+        )
+        histories = train(model, [stage], self._job.settings.seed, self._workspace.checkpoint_of("rest"))
+        if lines.faults:
+            note(f"Left out {len(set(lines.faults)):,} broken lines. The first: {lines.faults[0]}")
+        return histories
 
     def _tokens(self, cost: int) -> float:
         """How many tokens the generator will train on."""
@@ -126,12 +155,13 @@ class Generation:
         """After training come saving and loading, which grow with the weights, and tuning, which takes what it gets."""
         size, budget = model.network.num_parameters(), self._budget
         closing = 5 + size / 2e7 + (4_000 + 16 * model.template.reply_tokens) / self._speed(cost_of(model))
-        return budget.share(keeping=closing + min(0.04 * (budget.seconds or 0), 3 * closing))
+        return budget.share(keeping=self._hashing + closing + min(0.04 * (budget.seconds or 0), 3 * closing))
 
     def _borrowed(self, cost: int) -> list[Dialogue]:
         """Somewhat more than there is time for, or nothing if that is too little to matter."""
         job, characters = self._job, self._tokens(cost) * _CHARACTERS_A_TOKEN / GENERATOR_SHARE
         own = sum(len(turn) for dialogue in job.train for turn in dialogue.turns)
+        own *= 1 + len(job.rest or ()) // len(job.train)
         spare = characters if job.settings.steps else characters - _own_part(own, characters, EPOCHS)
         return job.borrowed.best(spare) if spare >= MIN_BORROWING_SHARE * characters else []
 

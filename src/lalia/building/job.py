@@ -15,6 +15,7 @@ from lalia.building.language import documents_language, in_language, settle_lang
 from lalia.console import note
 from lalia.data import Data, plain, read
 from lalia.data.copies import fingerprint
+from lalia.data.mapped import LEAST_LINES, Mapped
 from lalia.data.mending import mend
 from lalia.data.splitting import hold_out, without_leaks
 from lalia.data.styles import StyleText
@@ -29,6 +30,8 @@ from lalia.vocabulary.fit import MODES
 DEFAULT_MINUTES = 10.0
 MAX_VALID_DIALOGUES = 300
 FEW_DIALOGUES, PART_TURNS = 25, 10
+HELD_A_MINUTE = 2_000
+"""How many of a mapped file's dialogues a build holds in memory."""
 _NEARLY_ALL, _FEW_ANSWERS = 0.9, 3
 
 
@@ -86,6 +89,20 @@ class Job:
     retrieves: bool = True
     styles: tuple[StyleText, ...] = ()
     library: LibraryJob | None = None
+    rest: Mapped | None = None
+    """The other lines of a file of which `train` is a sample."""
+
+    @classmethod
+    def of_any_size(cls, data: Data, valid: Data | None, settings: Settings) -> Job:
+        if (lines := Mapped.of(data)) is None:
+            return cls.prepare(data, valid, settings)
+        count = min(int(HELD_A_MINUTE * max(settings.minutes or 0, DEFAULT_MINUTES)), LEAST_LINES - 1)
+        lines, faults = lines.shuffled(settings.seed), list[str]()
+        sample = lines.read(range(count), faults)
+        if faults:
+            raise LaliaError(f"{faults[0]} Mend the line or remove it.")
+        note(f"Holding {count:,} of the {len(lines):,} dialogues in memory. The generator reads more as time allows.")
+        return replace(cls.prepare(sample, valid, settings), rest=lines.part(slice(count, None)))
 
     @classmethod
     def prepare(cls, data: Data, valid: Data | None, settings: Settings) -> Job:
@@ -153,6 +170,8 @@ class Job:
             parts.append([self.recipe, self.blanks])
         if self.styles or self.library:
             parts.append([repr(self.styles), self.library and self.library.identity])
+        if self.rest:
+            parts.append(self.rest.fingerprint)
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 

@@ -2,8 +2,9 @@
 
 import hashlib
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +29,12 @@ class Seen:
     """Of each dialogue's original, and of each of its openings: a ranking case is cut from a dialogue."""
 
     @classmethod
-    def of(cls, dialogues: Sequence[Dialogue]) -> Seen:
-        exact = [found for dialogue in dialogues for found in _hashes(dialogue)]
-        return cls(_minhashes(dialogues), np.unique(np.array(exact, np.uint64)))
+    def of(cls, dialogues: Iterable[Dialogue]) -> Seen:
+        minhashes, exact = [], []
+        for part in batched(dialogues, 10_000, strict=False):
+            minhashes.append(_minhashes(part))
+            exact.append(np.array([found for dialogue in part for found in _hashes(dialogue)], np.uint64))
+        return cls(np.concatenate(minhashes), np.unique(np.concatenate(exact)))
 
     def has(self, dialogues: Sequence[Dialogue]) -> list[bool]:
         whole = np.array([list(_hashes(dialogue))[-2:] for dialogue in dialogues], np.uint64)

@@ -17,11 +17,11 @@ from lalia.models.writer import Prefix
 class CausalModel(ReplyModel):
     auto_class = AutoModelForCausalLM
 
-    def predict(self, windows: Sequence[Window]) -> Tensor:
+    def laid_out(self, windows: Sequence[Window]) -> tuple[Tensor, dict[str, Any]]:
         """Rows are padded on the right, where no real token can see the padding, so no mask is needed."""
         ids, _, labelled = self._rows(windows)
         positions = torch.arange(labelled.shape[1], device=self.device).expand_as(labelled)
-        return self._run(labelled, input_ids=ids, use_cache=False, **self._placed(positions))[0]
+        return labelled, {"input_ids": ids, **self._placed(positions)}
 
     def read(self, prompts: Sequence[Ids]) -> tuple[Tensor, Prefix]:
         ids, mask = padded(prompts, self.device, left=True)

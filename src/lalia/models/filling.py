@@ -6,6 +6,7 @@ sees the real tokens before it and is seen by none.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,18 +19,17 @@ from lalia.models.writer import Prefix
 
 
 class FillingModel(CausalModel):
-    def predict(self, windows: Sequence[Window]) -> Tensor:
-        return self._fill(*self._rows(windows), None, use_cache=False)[0]
+    def laid_out(self, windows: Sequence[Window]) -> tuple[Tensor, dict[str, Any]]:
+        return self._with_blanks(*self._rows(windows))
 
     def _cached(self, ids: Tensor, mask: Tensor, wanted: Tensor, cache: Cache | None) -> tuple[Tensor, Prefix]:
-        logits, grown = self._fill(ids, mask, wanted, cache, use_cache=True)
+        blanks, inputs = self._with_blanks(ids, mask, wanted)
+        logits, grown = self._run(blanks, cache, use_cache=True, **inputs)
         grown.crop(-int(wanted.sum(1).max()))
         return logits, Prefix(grown, mask)
 
-    def _fill(
-        self, ids: Tensor, mask: Tensor, wanted: Tensor, cache: Cache | None, use_cache: bool
-    ) -> tuple[Tensor, Cache]:
-        """Read `ids`, the last of the tokens that `mask` covers, then a blank for each of the `wanted` ones."""
+    def _with_blanks(self, ids: Tensor, mask: Tensor, wanted: Tensor) -> tuple[Tensor, dict[str, Any]]:
+        """`ids`, the last of the tokens that `mask` covers, then a blank for each of the `wanted` ones."""
         (rows, new), total, counts = ids.shape, mask.shape[1], wanted.sum(1, keepdim=True)
         blanks = torch.arange(int(counts.max()), device=ids.device)
         columns = torch.arange(total, device=ids.device)
@@ -39,11 +39,8 @@ class FillingModel(CausalModel):
         sees = torch.cat([(columns <= last_seen[..., None]) & mask[:, None], itself.expand(rows, -1, -1)], 2)
         is_blank = (torch.arange(new + len(blanks), device=ids.device) >= new).expand(rows, -1)
         positions = ((mask.cumsum(1) - 1).gather(1, last_seen) + is_blank).clamp(0, self.template.max_tokens - 1)
-        return self._run(
-            torch.cat([torch.zeros_like(wanted), blanks < counts], 1),
-            cache,
-            input_ids=torch.cat([ids, torch.full_like(after, self.template.blank or 0)], 1),
-            attention_mask=attention_bias(sees, self.network.dtype),
-            use_cache=use_cache,
+        return torch.cat([torch.zeros_like(wanted), blanks < counts], 1), {
+            "input_ids": torch.cat([ids, torch.full_like(after, self.template.blank or 0)], 1),
+            "attention_mask": attention_bias(sees, self.network.dtype),
             **self._placed(positions),
-        )
+        }

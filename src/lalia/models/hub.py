@@ -47,7 +47,7 @@ def fetch(name: str, remedy: str = REMEDY) -> Checkpoint:
                     )
                 )
             except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
-                cause = "no space is left on the disk" if "No space" in str(error) else "not found, or no network"
+                cause = _cause(error)
                 break
             if _is_whole(folder, weights):
                 return Checkpoint(name, folder, folder.name, paired)
@@ -64,6 +64,14 @@ def tokenizer_file(name: str) -> str | None:
         return str(hf_hub_download(name, "tokenizer.json"))
     except Exception:  # As in `fetch`.
         return None
+
+
+def _cause(error: Exception) -> str:
+    if "No space" in str(error):
+        return "no space is left on the disk"
+    if isinstance(error, PermissionError | ArithmeticError):
+        return f"the download failed ({error}); check the HF_ variables of the environment"
+    return "not found, or no network"
 
 
 def _is_whole(folder: Path, weights: str) -> bool:

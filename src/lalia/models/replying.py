@@ -2,6 +2,8 @@
 
 import copy
 import inspect
+from abc import abstractmethod
+from collections.abc import Sequence
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -12,7 +14,7 @@ from transformers import Cache, GenerationConfig, PreTrainedModel
 
 from lalia.models.loading import load_network, quiet
 from lalia.models.prompting import Prompter
-from lalia.models.template import Template
+from lalia.models.template import Template, Window
 from lalia.models.tokenizer import TextTokenizer
 from lalia.models.writer import Writer
 
@@ -38,6 +40,14 @@ class ReplyModel(Writer):
     @property
     def has_encoder(self) -> bool:
         return bool(self.network.config.is_encoder_decoder)
+
+    def predict(self, windows: Sequence[Window]) -> Tensor:
+        wanted, inputs = self.laid_out(windows)
+        return self._run(wanted, use_cache=False, **inputs)[0]
+
+    @abstractmethod
+    def laid_out(self, windows: Sequence[Window]) -> tuple[Tensor, dict[str, Any]]:
+        """Where the network predicts a labelled token, and its inputs."""
 
     def save(self, folder: Path) -> None:
         """Weights are stored in bf16, from a copy. No decoding setting of the base model is carried over."""

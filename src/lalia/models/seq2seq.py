@@ -18,15 +18,15 @@ from lalia.models.writer import Prefix
 class Seq2SeqModel(ReplyModel):
     auto_class = AutoModelForSeq2SeqLM
 
-    def predict(self, windows: Sequence[Window]) -> Tensor:
-        encoded, mask = self._encode([window.source for window in windows if isinstance(window, Pair)])
+    def laid_out(self, windows: Sequence[Window]) -> tuple[Tensor, dict[str, Any]]:
+        sources, mask = padded([window.source for window in windows if isinstance(window, Pair)], self.device)
         ids, _, labelled = self._rows(windows)
-        return self._decode(encoded, mask, ids, labelled, use_cache=False)[0]
+        return labelled, {"input_ids": sources, "attention_mask": mask.long(), "decoder_input_ids": ids}
 
     def read(self, prompts: Sequence[Ids]) -> tuple[Tensor, Prefix]:
         encoded, mask = self._encode(prompts)
         start = torch.full((len(prompts), 1), self._start, device=self.device)
-        logits, cache = self._decode(encoded, mask, start, torch.ones_like(start, dtype=torch.bool), use_cache=True)
+        logits, cache = self._decode(encoded, mask, start, torch.ones_like(start, dtype=torch.bool))
         return logits, Prefix(cache, mask, encoded)
 
     @property
@@ -39,7 +39,7 @@ class Seq2SeqModel(ReplyModel):
         return [*template.pairs(dialogue, bodies, indexes, self._start)]
 
     def _go_on(self, prefix: Prefix, ids: Tensor, wanted: Tensor) -> tuple[Tensor, Prefix]:
-        logits, cache = self._decode(prefix.encoded, prefix.mask, ids, wanted, prefix.cache, use_cache=True)
+        logits, cache = self._decode(prefix.encoded, prefix.mask, ids, wanted, prefix.cache)
         return logits, Prefix(cache, prefix.mask, prefix.encoded)
 
     def _encode(self, sources: Sequence[Ids]) -> tuple[Tensor, Tensor]:
@@ -51,7 +51,7 @@ class Seq2SeqModel(ReplyModel):
         return real.long()
 
     def _decode(
-        self, encoded: Any, mask: Tensor, ids: Tensor, wanted: Tensor, cache: Cache | None = None, **options: Any
+        self, encoded: Any, mask: Tensor, ids: Tensor, wanted: Tensor, cache: Cache | None = None
     ) -> tuple[Tensor, Any]:
         inputs = {"encoder_outputs": BaseModelOutput(encoded), "attention_mask": mask.long(), "decoder_input_ids": ids}
-        return self._run(wanted, cache, **inputs, **options)
+        return self._run(wanted, cache, **inputs, use_cache=True)

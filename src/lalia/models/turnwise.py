@@ -6,6 +6,7 @@ to end in one row of the decoder, each seeing itself and its own prefix.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -30,7 +31,7 @@ class Bundle(Pair):
 
 
 class TurnwiseModel(Seq2SeqModel):
-    def predict(self, windows: Sequence[Window]) -> Tensor:
+    def laid_out(self, windows: Sequence[Window]) -> tuple[Tensor, dict[str, Any]]:
         bundles = [window for window in windows if isinstance(window, Bundle)]
         encoded, _ = self._encode([bundle.source for bundle in bundles])
         ids, _, labelled = self._rows(windows)
@@ -40,15 +41,13 @@ class TurnwiseModel(Seq2SeqModel):
         back = columns[:, None] - columns
         own_reply = (back >= 0) & (back <= positions[..., None])
         own_prefix = torch.arange(encoded.shape[1], device=self.device) < reach[..., None]
-        return self._run(
-            labelled,
-            encoder_outputs=BaseModelOutput(encoded),
-            attention_mask=attention_bias(own_prefix, self.network.dtype),
-            decoder_input_ids=ids,
-            decoder_attention_mask=attention_bias(own_reply, self.network.dtype),
-            decoder_position_ids=positions + first_position(self.network.get_decoder()),
-            use_cache=False,
-        )[0]
+        return labelled, {
+            "encoder_outputs": BaseModelOutput(encoded),
+            "attention_mask": attention_bias(own_prefix, self.network.dtype),
+            "decoder_input_ids": ids,
+            "decoder_attention_mask": attention_bias(own_reply, self.network.dtype),
+            "decoder_position_ids": positions + first_position(self.network.get_decoder()),
+        }
 
     def _windows(
         self, template: Template, dialogue: Dialogue, bodies: Sequence[Ids], indexes: Sequence[int]

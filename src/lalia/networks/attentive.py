@@ -92,9 +92,10 @@ class Attentive(OwnWriter):
         given = inputs, state["last"], state["encoded"], state["mask"]
         output, weights, state["last"] = _by_language(self.decoders, state["target"], Decoder.__call__, *given)
         output, rows = output[wanted], wanted.nonzero()[:, 0]
-        logits: Tensor = (
-            output @ self.embeddings.weight.T + (self.bias + _FOREIGN * self.foreign)[state["target"][rows]]
-        )
+        # Each row's bias is picked inside the product, which saves several passes over the logits.
+        language = nn.functional.one_hot(state["target"][rows], len(self.bias)).to(output.dtype)
+        matrix = torch.cat([self.embeddings.weight, (self.bias + _FOREIGN * self.foreign).T], 1)
+        logits = torch.cat([output, language], 1) @ matrix.T
         if not self.shape.copies:
             return logits
         return (with_copies(logits, self.gate(output).sigmoid(), weights[wanted], state["ids"][rows]) + 1e-20).log()

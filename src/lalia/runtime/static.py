@@ -11,13 +11,13 @@ from transformers import DynamicCache
 
 from lalia.arrays import Floats
 from lalia.console import note
+from lalia.graphs import Graphs
 from lalia.models.anatomy import anatomy_of
 from lalia.models.causal import CausalModel
 from lalia.runtime.lanes import Lane
 from lalia.runtime.session import Shape
 
 _LEAST_TOKENS, _LEAST_KEYS = 16, 256
-_WARM_RUNS = 2
 
 
 class _Slots(DynamicCache):
@@ -43,7 +43,7 @@ class StaticSession:
         self._passes: dict[tuple[int, int], tuple[list[Tensor], Callable[[], Tensor]]] = {}
         size = (self.shape.layers, 2, self.shape.key_heads, 1, self.shape.head_size)
         self._pool = torch.zeros(size, dtype=model.network.dtype, device=model.device)
-        self._memory = torch.cuda.graph_pool_handle() if model.device.type == "cuda" else None
+        self._graphs = Graphs(model.device, lambda why: note(f"Replying without CUDA graphs, which is slower: {why}"))
 
     def reserve(self, slots: int) -> None:
         """One more slot takes what the padding writes."""
@@ -64,7 +64,8 @@ class StaticSession:
         ]
         if size not in self._passes:
             inputs = [torch.tensor(array, device=self._model.device) for array in arrays]
-            self._passes[size] = inputs, self._captured(lambda: self._forward(*inputs))
+            # A pass only writes its own slots, so running it several times does no harm.
+            self._passes[size] = inputs, self._graphs.captured(lambda: self._forward(*inputs))
         held, replay = self._passes[size]
         for tensor, array in zip(held, arrays, strict=True):
             tensor.copy_(torch.from_numpy(array))
@@ -75,30 +76,6 @@ class StaticSession:
 
     def _forward(self, tokens: Tensor, positions: Tensor, writes: Tensor, keys: Tensor, sees: Tensor) -> Tensor:
         return self._model.all_logits(tokens[None], positions[None], sees[None], _Slots(self._pool, writes, keys))[0]
-
-    def _captured(self, forward: Callable[[], Tensor]) -> Callable[[], Tensor]:
-        """A pass only writes its own slots, so running it several times does no harm."""
-        if self._memory is None:
-            return forward
-        graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):
-            for _ in range(_WARM_RUNS):
-                forward()
-        torch.cuda.current_stream().wait_stream(side)
-        try:
-            with torch.cuda.graph(graph, self._memory, capture_error_mode="thread_local"):
-                output = forward()
-        except RuntimeError as error:
-            note(f"The generator runs without CUDA graphs, which is slower: {str(error).splitlines()[0]}")
-            self._memory = None
-            return forward
-
-        def replay() -> Tensor:
-            graph.replay()
-            return output
-
-        return replay
 
 
 def _rounded(count: int, least: int) -> int:

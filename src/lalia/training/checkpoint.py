@@ -34,7 +34,7 @@ class Checkpoints:
 
     @property
     def due(self) -> bool:
-        return time.monotonic() >= self._next
+        return self._path is not None and time.monotonic() >= self._next
 
     def save(self, histories: list[History], groups: Groups) -> None:
         if self._path is None:

@@ -1,10 +1,8 @@
 """The gradient of one update: in as many passes as memory needs, and shared among any other processes."""
 
 import random
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -15,8 +13,9 @@ from lalia.batching import by_length
 from lalia.console import note
 from lalia.errors import LaliaError
 from lalia.training import team
+from lalia.training.replaying import Replays
 from lalia.training.stage import Stage, Task
-from lalia.training.whitening import Whitening, whitening
+from lalia.training.whitening import Whitening
 
 Examples = Sequence[Sequence[Any]]
 """Some for each task."""
@@ -34,6 +33,7 @@ class Gradient:
         self._sums = [torch.zeros_like(parameter) for parameter in self.parameters.values()]
         for parameter, own in zip(self.parameters.values(), self._sums, strict=True):
             parameter.grad = own
+        self._replays = Replays.of(model, stage)
 
     def find(self, examples: Examples, step: int, seed: str) -> float:
         """It gives the loss. All of its randomness comes from `seed`."""
@@ -80,9 +80,12 @@ class Gradient:
         total: Tensor | float = 0.0
         for task, batches, count in zip(self._stage.tasks, made, counts, strict=True):
             for batch in batches:
-                with self._autocast():
-                    loss = task.objective.loss(self._model, batch) * (task.weight / count)
-                loss.backward()
+                if self._replays and not self.directions.products:
+                    loss = self._replays.backward(batch, task.weight / count)
+                else:
+                    with self._autocast():
+                        loss = task.objective.loss(self._model, batch) * (task.weight / count)
+                    loss.backward()
                 total = total + loss.detach()
         return float(total)
 
@@ -107,36 +110,9 @@ class Gradient:
                 return work()
             except torch.OutOfMemoryError:
                 self._halvings += 1
+                self._replays = Replays.of(self._model, self._stage)
             if self._halvings == 1:
                 note(f"{self._stage.name}: the device is out of memory, so each update is made in more passes.")
         raise LaliaError(
             f"{self._stage.name}: not even one example fits in the device's memory. Choose a smaller base."
         )
-
-
-@contextmanager
-def gradient_of(model: nn.Module, stage: Stage) -> Iterator[Gradient]:
-    if shared := team.size() > 1 and stage.divisible:
-        bare = replace(stage, tasks=[replace(task, train=(), valid=()) for task in stage.tasks])
-        team.tell([(model, bare)] * (team.size() - 1))
-    with whitening(model, stage.whiten) as directions:
-        yield Gradient(model, stage, directions, shared)
-
-
-def help_if_helper() -> None:
-    """In a helper, this never returns."""
-    if not team.join():
-        return
-    hardware.reuse_memory()
-    message = team.hear()
-    while message is not None:
-        model, stage = message
-        with whitening(model, stage.whiten) as directions:
-            gradient = Gradient(model, stage, directions, shared=True)
-            while (message := team.hear()) and not isinstance(message[0], nn.Module):
-                examples, step, seed = message
-                directions.observe(step)
-                for product in directions.products:
-                    product.zero_()
-                gradient.share(examples, seed)
-    sys.exit(0)

@@ -15,10 +15,10 @@ from torch import Tensor, nn
 from lalia import hardware
 from lalia.console import clock, note, progress
 from lalia.errors import LaliaError
-from lalia.training.checkpoint import Checkpoints, Groups, deferred_interrupt
+from lalia.training.checkpoint import Checkpoints, deferred_interrupt
 from lalia.training.feed import Feed
-from lalia.training.gradient import gradient_of, help_if_helper
 from lalia.training.schedule import Schedule
+from lalia.training.sharing import help_if_helper, updater_of
 from lalia.training.stage import History, Stage
 from lalia.training.update import Updater
 
@@ -41,8 +41,7 @@ def train(model: nn.Module, stages: Sequence[Stage], seed: int = 0, checkpoint: 
             if number == len(histories):
                 histories.append(History(stage.name, allowance=stage.seconds))
             if not histories[number].finished:
-                with _freezing(model, stage), gradient_of(model, stage) as gradient:
-                    updater = Updater(model, stage, gradient)
+                with _freezing(model, stage), updater_of(model, stage) as updater:
                     _run(model, stage, updater, histories, saved, checkpoints, f"{seed}/{number}")
     model.eval()
     return histories
@@ -85,17 +84,17 @@ def _run(
             history.seconds = time.monotonic() - began
             schedule.record(time.monotonic() - started)
             if schedule.passed_validation_point(before) and any(task.valid for task in stage.tasks):
-                history.validations.append((history.step, updater.gradient.validate()))
+                history.validations.append((history.step, updater.validate()))
                 if history.best_step == history.step:
-                    kept = {} if schedule.over else updater.parameters
+                    kept = {} if schedule.over else updater.weights()
                     best = {name: value.detach().to("cpu", copy=True) for name, value in kept.items()}
             show(schedule.progress(), _status(history, schedule))
             if not schedule.over and (checkpoints.due or interrupted()):
-                state: Groups = {"model": dict(model.named_parameters()), "best": best, **updater.state()}
-                checkpoints.save(histories, state)
+                weights = dict(model.named_parameters()) | updater.weights()
+                checkpoints.save(histories, {"model": weights, "best": best, **updater.state()})
                 if interrupted():
                     return
-        _assign(model, best)
+        _assign(model, best or updater.weights())
         model.zero_grad()
         history.finished = True
         checkpoints.save(histories, {"model": dict(model.named_parameters())})

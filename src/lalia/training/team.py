@@ -1,7 +1,6 @@
 """Several processes, as torchrun and accelerate launch start them. The first runs the command, and alone writes.
 
-The others are helpers, which keep nothing from one update to the next. Each gets the weights and its share of the
-examples, and gives back their gradient. So stopping, resuming and validating need know nothing of them.
+The others are helpers, which only do what it tells them. So stopping and resuming need know nothing of them.
 """
 
 import atexit
@@ -50,7 +49,8 @@ def hear() -> Any:
         distributed.scatter_object_list(received)
     except RuntimeError:
         return None
-    return torch.load(io.BytesIO(received[0]), hardware.device(), weights_only=False)
+    # What the first process had on its GPU goes to this one's.
+    return torch.load(io.BytesIO(received[0]), {"cuda:0": str(hardware.device())}, weights_only=False)
 
 
 def totals(numbers: Sequence[float]) -> list[float]:

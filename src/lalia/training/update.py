@@ -3,7 +3,7 @@
 import math
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from lalia import hardware
 from lalia.errors import LaliaError
@@ -32,7 +32,7 @@ class Updater:
             self.gradient.find(examples, step, seed)
         loss = self.gradient.find(examples, step, seed)
         norm = nn.utils.clip_grad_norm_(self.parameters.values(), self._stage.clip)
-        if not math.isfinite(loss + float(norm)):
+        if not math.isfinite(loss + float(getattr(norm, "full_tensor", norm.detach)())):
             raise LaliaError(
                 f"{self._stage.name}: the loss or its gradient is not a number at step {step + 1}. "
                 "Lower the learning rate, or choose another base model."
@@ -41,6 +41,13 @@ class Updater:
             group["lr"] = rate * group.get("factor", 1.0)
         self._optimizer.step()
         return loss
+
+    def validate(self) -> float:
+        return self.gradient.validate()
+
+    def weights(self) -> dict[str, Tensor]:
+        """Those that are trained, as they are now."""
+        return dict(self.parameters)
 
     def state(self) -> Groups:
         moments = {
