@@ -1,10 +1,10 @@
 """Multi-pass dual learning on DailyDialog and Shakespeare, its ablations, and plain back-translation.
 
-python benchmarks/dual_style.py DATA OUT                            from distilgpt2
-python benchmarks/dual_style.py DATA OUT --set model.base=OUT/random   from a small GPT-2 with random weights
+python benchmarks/dual_style.py DATA OUT                          from a small GPT-2 with random weights
+python benchmarks/dual_style.py DATA OUT --set model.base=gpt2    from a checkpoint, which needs a GPU
 
-All variants go on from one first stage. A reply is relevant if a sentence encoder, which no training used, puts it
-nearer to its own context than to another reply's; by chance, half are.
+The variants with the transfer task go on from one first stage. A reply is relevant if a sentence encoder, which no
+training used, puts it nearer to its own context than to another reply's; by chance, half are.
 """
 
 import lzma
@@ -44,10 +44,10 @@ with FileLock(bench.out / "pairs.lock"):
         files = (bench.data / f"shakespeare/train.{side}.nltktok.xz" for side in ("modern", "original"))
         sides = [[*map(respaced, lzma.decompress(file.read_bytes()).decode().splitlines())] for file in files]
         talk = [turn for own in read(bench.data / "dailydialog/dialogues_train.txt.xz") for turn in own.turns]
-        tokenizer = hf.GPT2Tokenizer().train_new_from_iterator([*sides[0], *sides[1], *talk], 8_000)
+        tokenizer = hf.GPT2Tokenizer().train_new_from_iterator([*sides[0], *sides[1], *talk], 3_000)
         end = {f"{name}_token_id": tokenizer.eos_token_id for name in ("bos", "eos")}
         torch.manual_seed(0)
-        config = hf.GPT2Config(vocab_size=len(tokenizer), n_positions=128, n_embd=384, n_layer=2, n_head=6, **end)
+        config = hf.GPT2Config(vocab_size=len(tokenizer), n_positions=128, n_embd=128, n_layer=2, n_head=4, **end)
         hf.GPT2LMHeadModel(config).save_pretrained(random_base)
         tokenizer.save_pretrained(random_base)
         pairs.write_text(
@@ -56,12 +56,18 @@ with FileLock(bench.out / "pairs.lock"):
 
 
 def test(name, changes):
-    system = bench.system(changes | {"data.style": str(pairs)})
+    given = {"data.style": str(pairs)} | (
+        {} if "base" in bench.values({})["model"] else {"model.base": str(random_base)}
+    )
+    system = bench.system(changes | given)
     run, train = system.run, system.job.train
 
     def shared(model, stages):
-        whole = bench.system({"data.style": str(pairs)}) if name != "full" else system
-        bench.once("first", model, lambda: run(model, whole.stages(model)[:1]))
+        if system.file.training.transfer:
+            whole = {"seed": changes["seed"], **given}
+            bench.once(f"first-{changes['seed']}", model, lambda: run(model, bench.system(whole).stages(model)[:1]))
+        else:
+            run(model, stages[:1])
         run(model, [replace(stages[1], rate=stages[1].rate / 2)])
 
     system.run = shared

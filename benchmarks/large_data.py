@@ -1,6 +1,7 @@
 """Importing and checking 100,000 and a million turns, and refusing files past the limits.
 
 python benchmarks/large_data.py DATA/dailydialog-el/train.el.jsonl.xz OUT
+python benchmarks/large_data.py DATA/dailydialog-el/train.el.jsonl.xz OUT --build 3    a build on a million dialogues
 """
 
 import argparse
@@ -22,6 +23,7 @@ parser.add_argument("data", type=Path)
 parser.add_argument("out", type=Path, help="a new folder")
 parser.add_argument("--turns", type=int, nargs="+", default=[100_000, 1_000_000])
 parser.add_argument("--formats", nargs="+", default=["jsonl", "csv", "whatsapp"])
+parser.add_argument("--build", metavar="MINUTES")
 options = parser.parse_args()
 options.out.mkdir(parents=True, exist_ok=True)
 TURNS = [turn.split() for dialogue in read(options.data) for turn in dialogue.turns]
@@ -50,6 +52,16 @@ def write(kind, turns, file):
             times = (start + timedelta(hours=7 * number, minutes=i) for i in range(8))
             file.writelines(f"{t:%d/%m/%Y, %H:%M} - {n}: {text}\n" for t, (n, text) in zip(times, said, strict=True))
 
+
+if options.build:
+    said = [
+        json.dumps({"role": "user", "content": text}, ensure_ascii=False) for own in dialogues(200_000) for text in own
+    ]
+    with (path := options.out / "million.jsonl").open("w", encoding="utf-8") as file:
+        draw = random.Random(0).choices
+        file.writelines(f'{{"messages": [{", ".join(draw(said, k=8))}]}}\n' for _ in range(10**6))
+    report("build", lalia("build", path, "--minutes", options.build, "--out", options.out / "bot"))
+    raise SystemExit
 
 for kind in options.formats:
     for turns in options.turns:

@@ -1,6 +1,8 @@
 """MRG, its ablations and its baselines, trained on DRCD's validation set and tested on its test set.
 
 python benchmarks/reading_generator.py DATA OUT --seeds 0 1 2
+
+The questions that are made for the rewritten turns are made once, for all runs.
 """
 
 import math
@@ -58,7 +60,10 @@ def test(name, changes):
         return rules()
     rewrites = bench.made("rewrites", lambda: read(bench.data / "rewrite_zh"))
     whole = bench.made("talks", lambda: read([*(bench.data / "xdailydialog").glob("zh_*")]))
-    trained = bench.system(changes | {"data.dialogues": whole, "data.rewrites": rewrites}).train()
+    system = bench.system(changes | {"data.dialogues": whole, "data.rewrites": rewrites})
+    ask = system._with_questions
+    system._with_questions = lambda *given: read(bench.made("questions", lambda: ask(*given)))
+    trained = system.train()
     model, views = trained.model, {}
     for view, own in (
         ("", tests),

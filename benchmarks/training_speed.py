@@ -11,7 +11,9 @@ import argparse
 import multiprocessing
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -47,12 +49,21 @@ class Stopwatch(transformers.TrainerCallback):
 
 
 def peer_speed(name: str, dialogues: list[Dialogue], batch: int, tuned: bool) -> float:
-    from datasets import Dataset
-
     # The batches that grouping the whole data by length would make, from short to long in equal steps.
     ordered = sorted(dialogues, key=lambda dialogue: len("".join(dialogue.turns)))
     starts = [int((i + 0.5) / PEER_STEPS * len(ordered)) for i in range(PEER_STEPS)]
     chosen = [dialogue for start in starts[-WARM_STEPS:] + starts for dialogue in ordered[start : start + batch]]
+    with peer_trainer(name, chosen, batch, tuned) as trainer:
+        trainer.add_callback(watch := Stopwatch())
+        trainer.train()
+    return PEER_STEPS * batch / (watch.times[-1] - watch.times[WARM_STEPS - 1])
+
+
+@contextmanager
+def peer_trainer(name: str, chosen: list[Dialogue], batch: int, tuned: bool) -> Iterator[transformers.Trainer]:
+    """It takes the dialogues in their order."""
+    from datasets import Dataset
+
     folder = fetch(name).folder
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     config = load_config(folder) if tuned else transformers.AutoConfig.from_pretrained(folder)
@@ -61,7 +72,6 @@ def peer_speed(name: str, dialogues: list[Dialogue], batch: int, tuned: bool) ->
     model = transformers.AutoModelForCausalLM.from_pretrained(
         folder, config=config, dtype=torch.float32, attn_implementation="eager" if on_cpu and tuned else None
     )
-    watch = Stopwatch()
     with tempfile.TemporaryDirectory() as scratch:
         settings: dict[str, Any] = {
             "output_dir": scratch,
@@ -87,10 +97,10 @@ def peer_speed(name: str, dialogues: list[Dialogue], batch: int, tuned: bool) ->
         else:
             data = Dataset.from_dict(dict(tokenizer([tokenizer.sep_token.join(d.turns) for d in chosen])))
             collator = transformers.DataCollatorForLanguageModeling(tokenizer, mlm=False)
-            trainer = transformers.Trainer(model, transformers.TrainingArguments(**settings), collator, data)
-        trainer.add_callback(watch)
-        trainer.train()
-    return PEER_STEPS * batch / (watch.times[-1] - watch.times[WARM_STEPS - 1])
+            trainer = transformers.Trainer(
+                model, transformers.TrainingArguments(**settings), collator, data, processing_class=tokenizer
+            )
+        yield trainer
 
 
 def apart(function: Any, *arguments: Any) -> float:

@@ -146,7 +146,7 @@ def test_a_bot_of_questions_and_answers_looks_each_message_up_alone(small, tmp_p
     assert bot.known_answers([Dialogue.of("xyzzy")]) == [None]
 
 
-def test_of_many_candidates_the_best_have_their_full_scores_in_any_order(bot):
+def test_of_many_candidates_each_has_its_score_whatever_the_others(bot):
     texts = list(dict.fromkeys(turn for dialogue in GREEK[:12] for turn in dialogue.turns))[:40]
 
     def ranked(candidates):
@@ -154,6 +154,5 @@ def test_of_many_candidates_the_best_have_their_full_scores_in_any_order(bot):
         return dict(zip(candidates, found.scores, strict=True))
 
     scores = ranked(texts)
-    best = sorted(texts, key=scores.get)[-5:]
     assert ranked([*reversed(texts), texts[0]]) == pytest.approx(scores, abs=1e-4)
-    assert ranked(best) == pytest.approx({text: scores[text] for text in best}, abs=1e-4)
+    assert ranked(texts[:25]) == pytest.approx({text: scores[text] for text in texts[:25]}, abs=1e-4)

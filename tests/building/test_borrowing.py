@@ -6,12 +6,17 @@ from standins import ENGLISH, GREEK, GREEK_TEXTS
 
 import lalia
 from lalia import Dialogue, LaliaError, Message
+from lalia.bot.index import ReplyIndex
+from lalia.bot.matcher import Matcher
 from lalia.building.borrowed import Borrowed
 from lalia.building.calibration import calibrate
 from lalia.building.generation import borrowed_examples
+from lalia.building.job import Job, Settings
+from lalia.building.retrieval import build_retrieval
 from lalia.data.copies import SOURCE, signature
 from lalia.data.plain import likest_first, passages
 from lalia.objectives.next_token import NextToken
+from lalia.runtime.tasks import finish
 from lalia.text.language import Language
 from lalia.training import Stage, Task, train
 
@@ -109,3 +114,18 @@ def test_calibration_softens_a_model_that_has_memorised(prepared):
     calibrate(model, valid)
     assert model.template.sharpness < 1
     assert model(valid).sum() < before
+
+
+def test_the_towers_learn_from_the_source_but_store_none_of_it(bot, tmp_path):
+    """The source is in the bot's own language here, as a random encoder knows no translations."""
+    alone, found = Job.prepare(GREEK[:60], None, Settings("el")), []
+    for job in (alone, alone.borrowing(GREEK[100:200], None)):
+        (folder := tmp_path / str(len(found)) / "scorer").mkdir(parents=True)
+        build_retrieval(job, bot.encoder, folder.parent, None)
+        examples, matcher = [own.turns[:3] for own in GREEK[100:200]], Matcher.load(folder, bot.encoder)
+        table = finish(matcher.table(turn for own in examples for turn in own))
+        histories = matcher.towers.histories(table.histories([own[:-1] for own in examples]))
+        scores = histories @ matcher.towers.replies(table.turns([own[-1] for own in examples])).T
+        found.append((scores < scores.diagonal()[:, None]).mean())
+        assert set(ReplyIndex.load(folder.with_name("replies")).texts) <= {t for own in GREEK[:60] for t in own.turns}
+    assert found[1] > found[0] + 0.02

@@ -4,7 +4,10 @@ from standins import GREEK
 
 import lalia
 from lalia import LaliaError
+from lalia.bot.settings import Decoding
+from lalia.bot.style import Style
 from lalia.data.styles import StyleText
+from lalia.runtime.tasks import finish
 
 ADDRESS = lalia.SAMPLE.parent / "address.el.tsv"
 PAIRS = [(f"Say {i} now.", f"Prithee say {i}.") for i in range(30)]
@@ -57,3 +60,18 @@ def test_the_api_takes_a_style_and_an_unknown_one_lists_the_known(styled):
         )
     assert known.json()["choices"][0]["message"]["content"] == lalia.chat(styled, style="formal").say("Καλημέρα!")
     assert (unknown.status_code, "formal, familiar" in unknown.text) == (400, True)
+
+
+def test_decoding_leans_towards_a_styles_words_and_reports_the_models_own_likelihood(styled):
+    generator = styled.generator
+    tokenizer, prompt = generator.model.tokenizer, generator.model.prompt(GREEK[200].before(1))
+    ((word,),) = tokenizer.encode(["και"])
+    leaning = Style({"και": 0.5, "να": -9}, -1, ([], [])).leaning(tokenizer)
+    assert leaning[word] > 0 > leaning[tokenizer.encode(["να"])[0][0]]
+    assert leaning[generator.model.template.end] == 0
+    decoder = generator.decoder(Decoding(temperature=0, max_tokens=1))
+    (draft,) = finish(generator.drafts(prompt, decoder, leaning=100 * leaning))
+    assert draft.text.lower() == "και"
+    assert draft.decoded.likelihood == pytest.approx(
+        generator.runtime.score([(prompt, draft.decoded.ids)])[0], abs=1e-3
+    )

@@ -51,7 +51,7 @@ class Decoder:
     def decode(
         self, prompt: Ids, enough: Enough | None = None, floor: Floor | None = None, leaning: Floats | None = None
     ) -> Task[list[Decoded]]:
-        """`settings.draws` replies. A search heeds neither `enough` nor `floor`. `leaning` adds to each token's logit."""
+        """`settings.draws` replies, with `leaning` added to the logits. A search ignores `enough` and `floor`."""
         return self._search(prompt, leaning) if self.settings.beams > 1 else self._draw(prompt, enough, floor, leaning)
 
     def warn(self) -> None:

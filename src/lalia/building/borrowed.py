@@ -1,7 +1,7 @@
 """What a bot learns from besides its own dialogues: `--source` and `--text`. Nothing here imports torch."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -53,25 +53,31 @@ class Borrowed:
 
     def best(self, characters: float) -> list[Dialogue]:
         """About so much of both kinds. Where one runs out, the other fills in."""
-        text_has = sum(map(_size, self.text))
-        source = _first(self.source, max(SOURCE_SHARE * characters, characters - text_has))
-        return source + _first(self.text, characters - sum(map(_size, source)))
+        text_has = sum(map(size_of, self.text))
+        source = first_characters(self.source, max(SOURCE_SHARE * characters, characters - text_has))
+        return source + first_characters(self.text, characters - sum(map(size_of, source)))
 
     def first_dialogues(self, characters: float) -> list[Dialogue]:
-        return _first(self.source, characters)
+        return first_characters(self.source, characters)
 
     def source_among(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
         """Of what `best` gave, the dialogues and not the passages."""
         return [own for own, chosen in zip(self.source, dialogues, strict=False) if own is chosen]
 
 
-def _size(dialogue: Dialogue) -> int:
+def size_of(dialogue: Dialogue) -> int:
     return sum(len(message.content) for message in dialogue.messages)
 
 
-def _first(dialogues: list[Dialogue], characters: float) -> list[Dialogue]:
-    ends = np.cumsum([0, *map(_size, dialogues)])
-    return dialogues[: int(np.searchsorted(ends, characters))]
+def first_characters(dialogues: Iterable[Dialogue], characters: float) -> list[Dialogue]:
+    """Up to the one that reaches so many."""
+    taken = []
+    for dialogue in dialogues:
+        if characters <= 0:
+            break
+        taken.append(dialogue)
+        characters -= size_of(dialogue)
+    return taken
 
 
 def _with_exchanges(source: Data) -> list[Dialogue]:

@@ -1,11 +1,12 @@
 """The dialogues that a build makes for its generator, of which only the last message is learned."""
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from lalia.bot.matcher import Matcher
 from lalia.bot.style import instruction
+from lalia.building.borrowed import first_characters, size_of
 from lalia.building.grounded import pseudo_grounded, with_knowledge
 from lalia.building.job import Job
 from lalia.building.styles import styled_dialogues
@@ -49,12 +50,12 @@ def made_dialogues(job: Job, bot: Path, characters: float) -> list[Dialogue]:
         matcher = Matcher.load(bot / "scorer", Opener(bot, (), building=True).encoder())
         made += styled_dialogues(job, bot, matcher, 2 * _STYLE_SHARE * room / len(job.styles))
     if is_grounded(job):
-        made += _first(
+        made += first_characters(
             with_knowledge(rng.sample(job.train, len(job.train)), rng), _GROUNDED_SHARE * min(characters, 5 * own)
         )
     if is_grounded(job) and job.library:
         passages = passages_of(job.library.shelf.documents[:_MOST_DOCUMENTS], job.language.code)
-        made += _first(
+        made += first_characters(
             pseudo_grounded([one for one in passages if one.lang == job.language.code], rng), _PSEUDO_SHARE * room
         )
     return made
@@ -64,13 +65,6 @@ def plain_beside(job: Job, made: Sequence[Dialogue], characters: float) -> list[
     """The bot's own dialogues. Any more than there is time for would crowd out those that were made."""
     if not made:
         return job.train
-    room = characters - sum(len(message.content) for dialogue in made for message in dialogue.messages)
+    room = characters - sum(map(size_of, made))
     shuffled = random.Random(job.settings.seed).sample(job.train, len(job.train))
-    return list(_first(shuffled, max(room, _PLAIN_SHARE * characters)))
-
-
-def _first(dialogues: Iterable[Dialogue], characters: float) -> Iterator[Dialogue]:
-    for dialogue in dialogues:
-        yield dialogue
-        if (characters := characters - sum(len(message.content) for message in dialogue.messages)) < 0:
-            return
+    return first_characters(shuffled, max(room, _PLAIN_SHARE * characters))

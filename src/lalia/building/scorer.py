@@ -27,7 +27,7 @@ from lalia.vocabulary.rows import move_rows
 FOLDER = "tuned"
 SHARE, LEAST_REPLIES = 0.4, 1_000
 """At most this much of the whole build; and with fewer replies of its own and the source's, it would only memorise."""
-_SOURCE_SECONDS = 360
+_SOURCE_SECONDS = 180
 """Any more time for borrowing goes to the generator."""
 _EPOCHS, _RATE, _BATCH_TOKENS, _VOCABULARY = 2, 1e-4, 1_200, 20_000
 _CHARACTERS_A_TOKEN, _PEAK_SHARE, _GPU_TOKENS_A_SECOND = 3.0, 0.35, 25_000

@@ -114,7 +114,7 @@ class TurnTable:
     """The features of a set of distinct turns, from which histories and replies are put together."""
 
     def __init__(self, texts: Sequence[str], features: Floats) -> None:
-        self._rows = {text: row for row, text in enumerate(texts)}
+        self._rows, self.width = {text: row for row, text in enumerate(texts)}, features.shape[1]
         self._features = np.vstack([features, np.zeros_like(features[:1])])
 
     def turns(self, texts: Sequence[str]) -> Floats:

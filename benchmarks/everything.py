@@ -1,0 +1,124 @@
+"""Times every feature through each interface that has it, on a small input and on one ten times as large.
+
+python benchmarks/everything.py DATA BOT OUT            BOT is one that greek.py built
+python benchmarks/everything.py DATA BOT OUT --peers    then each comparison with a peer; needs the `peers` extra
+
+The command line's time includes starting and loading, and has the peak memory beside it. Python and HTTP are timed with
+the bot open and warm, on dialogues that the warming did not use.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from functools import reduce
+from pathlib import Path
+
+import clients
+from running import lalia as command
+
+import lalia
+from lalia.data.writing import write
+from lalia.evaluation.tables import Table
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("data", type=Path)
+parser.add_argument("bot", type=Path)
+parser.add_argument("out", type=Path, help="a new folder")
+parser.add_argument("--size", type=int, default=10, help="dialogues in the small input; data commands get 100 times")
+parser.add_argument("--only", nargs="+", help="features")
+parser.add_argument("--peers", action="store_true")
+options = parser.parse_args()
+data, out, greek = options.data, options.out, options.data / "dailydialog-el"
+out.mkdir(parents=True)
+asked, talks = lalia.read(greek / "test.el.rank.jsonl.xz"), lalia.read(data / "dailydialog/dialogues_train.txt.xz")
+
+
+def place():
+    """Each output goes where nothing is yet."""
+    return out / str(time.time_ns())
+
+
+def file_of(dialogues):
+    write(path := place().with_suffix(".jsonl"), dialogues)
+    return path
+
+
+def text_of(dialogues):
+    (path := place().with_suffix(".txt")).write_text(
+        "\n\n".join(" ".join(d.turns) for d in dialogues), encoding="utf-8"
+    )
+    return path
+
+
+def lines_of(dialogues, turn):
+    (path := place().with_suffix(".txt")).write_text("\n".join(own.turns[turn] for own in dialogues), encoding="utf-8")
+    return path
+
+
+def few(size):
+    return asked[: options.size] if size == options.size else asked[-size:]
+
+
+def many(size):
+    return talks[: 100 * size]
+
+
+FEATURES = {
+    "data import": lambda n: ([file_of(many(n))], {"out": place().with_suffix(".jsonl")}),
+    "data check": lambda n: ([file_of(many(n))], {}),
+    "data split": lambda n: ([file_of(many(n))], {"out": place()}),
+    "data augment": lambda n: ([file_of(many(n))], {"out": place().with_suffix(".jsonl"), "noise": "typos"}),
+    "score": lambda n: ([lines_of(many(n), 0), lines_of(many(n), 1)], {}),
+    "reply": lambda n: ([options.bot, file_of(few(n))], {}),
+    "rank": lambda n: ([options.bot, file_of(few(n))], {}),
+    "eval": lambda n: ([options.bot, file_of(few(n))], {"metrics": "bits_per_char,r@1"}),
+    "build --docs": lambda n: ([None], {"docs": text_of(talks[: 10 * n]), "out": place()}),
+    "build": lambda n: ([file_of(talks[: 10 * n])], {"steps": 3, "out": place()}),
+    "export": lambda n: ([options.bot], {"out": place()}),
+}
+"""For a size, the arguments and the options of a command."""
+PEERS = [
+    ("training_speed", greek / "train.el.jsonl.xz"),
+    ("seq2seq_speed", greek / "train.el.jsonl.xz"),
+    ("headline", greek, out / "xlm-r"),
+    ("headline", greek, out / "smollm2", "--base", "HuggingFaceTB/SmolLM2-135M-Instruct"),
+    ("reply_speed", options.bot, greek / "test.el.jsonl.xz"),
+    ("scoring_speed", options.bot, greek),
+    ("dual_speed", data),
+    ("bertscore", greek / "test.el.jsonl.xz"),
+    ("translation", data, out / "translation"),
+]
+
+
+def timed(work, *arguments, **named):
+    start = time.perf_counter()
+    work(*arguments, **named)
+    return f"{time.perf_counter() - start:.2f}"
+
+
+def in_python(words, arguments, named):
+    if arguments[0] == options.bot:
+        (bot := lalia.load(options.bot)).warm_up()
+        arguments = [bot, *arguments[1:]]
+    return timed(reduce(getattr, [word.replace("import", "import_") for word in words], lalia), *arguments, **named)
+
+
+def over_http(size):
+    with clients.server(*clients.LALIA, options.bot) as running:
+        return timed(clients.ask_each, running, [clients.chat(own.turns) for own in few(size)])
+
+
+rows = []
+for name in options.only or FEATURES:
+    words = [word for word in name.split() if not word.startswith("-")]
+    for size in [options.size] if name == "export" else [options.size, 10 * options.size]:
+        arguments, named = FEATURES[name](size)
+        run = command(*words, *filter(None, arguments), *(own for key in named for own in (f"--{key}", named[key])))
+        python, http = in_python(words, *FEATURES[name](size)), over_http(size) if name == "reply" else ""
+        rows.append([name, f"{size // options.size}x", python, f"{run.seconds:.2f}", f"{run.gigabytes:.1f}", http])
+        print(*rows[-1], file=sys.stderr)
+print(Table("Seconds", ["Feature", "Input", "Python", "Command line", "GB", "HTTP"], rows).markdown())
+for script, *arguments in PEERS if options.peers else ():
+    print(f"\n{script}.py", flush=True)
+    subprocess.run([sys.executable, Path(__file__).with_name(f"{script}.py"), *arguments], check=True)
