@@ -117,12 +117,13 @@ class Ablation:
         print(Table(self.out.name, ["Variant", "Seeds", *metrics], rows).markdown())
 
 
-def replies(model: Writer, histories: Sequence[Dialogue], limit: int) -> list[str]:
-    """Greedy."""
+def replies(model: Writer, histories: Sequence[Dialogue], limit: int, top: int = 1) -> list[str]:
+    """Drawn from the `top` tokens."""
 
     def part(own: Sequence[Dialogue]) -> list[str]:
         with hardware.autocast():
-            return [model.tokenizer.decode(ids).strip() for ids in written(model, [*map(model.prompt, own)], limit)]
+            found = written(model, [*map(model.prompt, own)], limit, top)
+        return [model.tokenizer.decode(ids).strip() for ids in found]
 
     return in_batches("Replying", histories, part, 500)
 

@@ -4,7 +4,8 @@ python benchmarks/dual_style.py DATA OUT                          from a small G
 python benchmarks/dual_style.py DATA OUT --set model.base=gpt2    from a checkpoint, which needs a GPU
 
 The variants with the transfer task go on from one first stage. A reply is relevant if a sentence encoder, which no
-training used, puts it nearer to its own context than to another reply's; by chance, half are.
+training used, puts it nearer to its own context than to another reply's; by chance, half are. Each token of a
+reply is drawn from the likeliest five.
 """
 
 import lzma
@@ -73,9 +74,9 @@ def test(name, changes):
     system.run = shared
     model = system.train().model
     tests = cases(without_leaks(read(bench.data / "dailydialog/dialogues_test.txt.xz"), train))
-    tests, views = shuffled(tests, 0)[: bench.sample or 1_000], {}
+    tests, views = shuffled(tests, 0)[: bench.sample or 500], {}
     for view, style in (("", "shakespeare"), ("unstyled", None)):
-        texts = replies(model, [case.history.with_extra(style=style) for case in tests], 20)
+        texts = replies(model, [case.history.with_extra(style=style) for case in tests], 20, 5)
         found = zip(tests, texts, strict=True)
         views[view] = Observations(answers=[Answer(c.group, text, (c.history.turns[-1],), True) for c, text in found])
     return views

@@ -115,3 +115,12 @@ def test_facts_of_one_language_become_answerable_in_the_other_only_by_the_cross_
     train(model, [Stage("all", [Task(objective, own) for own in entries], steps=250, rate=5e-3)])
     found = replies(model, [Route(ANSWER, "en", "en").dialogue("q" + a) for a, _ in facts[6:]])
     assert (found == ["r" + b for _, b in facts[6:]]) == cross_lingual
+
+
+def test_drawn_tokens_keep_to_the_likeliest_by_their_odds_whatever_the_batch(prepared):
+    model, odds = prepared("gpt2"), {20: 0.6, 21: 0.2, 22: 0.15, 23: 0.05}
+    logits = torch.zeros(len(model.tokenizer)).index_put((torch.tensor([*odds]),), torch.tensor([*odds.values()])).log()
+    model.read = lambda prompts: (logits.repeat(len(prompts), 1), None)
+    drawn = [token for (token,) in written(model, [[i] for i in range(2_000)], 1, top=2)]
+    assert (set(drawn), drawn.count(20) / 2_000) == ({20, 21}, pytest.approx(0.75, abs=0.03))
+    assert [written(model, [[i]], 1, top=2)[0][0] for i in range(20)] == drawn[:20]

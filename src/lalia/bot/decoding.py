@@ -113,7 +113,7 @@ class Decoder:
         return [max(ended or beams, key=lambda option: option[0])[1]]
 
     def _constrained(self, chances: Floats, reply: Ids, leaning: Floats | None) -> Floats:
-        """Rule out control tokens, rows that are no token, an empty reply and repetition."""
+        """Rule out control tokens, rows that are no token, an empty reply and repetition. A token leans only once."""
         allowed = chances[: self._size] + (0 if leaning is None else leaning)
         self._choices += 1
         self._sentinels_first += bool(self._sentinels) and int(allowed.argmax()) in self._sentinels
@@ -121,7 +121,7 @@ class Decoder:
         if not reply:
             allowed[self._end] = -math.inf
             return allowed
-        allowed[reply] -= math.log(self.settings.repetition_penalty)
+        allowed[reply] -= math.log(self.settings.repetition_penalty) + (0 if leaning is None else leaning[reply])
         if 0 < (run := self._run) <= len(reply):
             last = reply[len(reply) - run + 1 :]
             allowed[[reply[i] for i in range(run - 1, len(reply)) if reply[i - run + 1 : i] == last]] = -math.inf

@@ -78,7 +78,7 @@ class Policy:
     """The data was single questions with their answers, so a message is answered without those before it."""
     known_question: float = 0.6
     """From this nearness (0 to 1) to a stored question, its answer is given word for word."""
-    style: float = 2.0
+    style: float = 4.0
     """For each unit of the log odds that a reply is in the style that was asked for."""
     caution: float = 0.0
     """In log odds, how much surer than usual a document's answer must be."""

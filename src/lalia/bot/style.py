@@ -14,7 +14,7 @@ from lalia.models.tokenizer import TextTokenizer
 from lalia.text.normalise import words
 
 FILE = "styles.json"
-LEANING, _MOST_ODDS = 1.0, 2.0
+_LEANING, _MOST_ODDS = 0.8, 2.0
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Style:
         if tokenizer not in self._leanings:
             texts = tokenizer.backend.decode_batch([[token] for token in range(len(tokenizer))])
             odds = np.array([self.odds(text) - self.bias for text in texts], np.float32)
-            self._leanings[tokenizer] = odds.clip(-_MOST_ODDS, _MOST_ODDS)
-        return LEANING * self._leanings[tokenizer]
+            self._leanings[tokenizer] = _LEANING * odds.clip(-_MOST_ODDS, _MOST_ODDS)
+        return self._leanings[tokenizer]
 
     @cached_property
     def _leanings(self) -> dict[TextTokenizer, Floats]:

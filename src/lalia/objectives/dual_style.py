@@ -62,6 +62,7 @@ class RoundTrip:
     multi_pass: bool
     weighted: bool
     limit: int
+    top: int = 1
 
     def length(self, example: Ids) -> int:
         return 2 * len(example)
@@ -71,7 +72,7 @@ class RoundTrip:
         hops = [(DIALOGUE, PLAIN), (TRANSFER, STYLED)] if self.multi_pass else [(DIALOGUE, STYLED)]
         made = list(examples)
         for tags in reversed(hops) if self.from_styled else hops:
-            made = written(maker, [maker.source(*tags, text) for text in made], self.limit)
+            made = written(maker, [maker.source(*tags, text) for text in made], self.limit, self.top)
         weights = torch.ones(len(made), device=maker.device)
         if self.weighted:
             weights = model.judged(made, not self.from_styled).sigmoid()

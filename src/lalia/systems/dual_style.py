@@ -41,6 +41,8 @@ class Training(Fitting):
     first_steps: int = Field(default=300, ge=0)
     """Before the dual losses join."""
     steps: Count = 10_000
+    top_k: Count = 10
+    """The round trips draw each token from so many. Greedy ones make a few generic texts of everything."""
     transfer: bool = True
     multi_pass: bool = True
     discriminators: bool = True
@@ -105,7 +107,9 @@ class System(Published[File]):
             tasks.append(training.task(Discrimination(styled=True), [(own, rng.choice(said)[1]) for own in styled]))
         trips = (training.context_trip, True, styled), (training.reply_trip, False, [context for context, _ in said])
         dual = [
-            training.task(RoundTrip(from_styled, training.multi_pass, training.discriminators, limit), texts)
+            training.task(
+                RoundTrip(from_styled, training.multi_pass, training.discriminators, limit, training.top_k), texts
+            )
             for on, from_styled, texts in trips
             if on
         ]

@@ -34,6 +34,7 @@ from lalia.training import Task
 from lalia.vocabulary.fresh import END, PAD, START, fresh_tokenizer
 
 _QUESTION_TOKENS, _QUESTION_TURNS = 24, 3
+_MADE_WEIGHT = 0.5
 
 
 class Data(published.Data):
@@ -100,6 +101,8 @@ class System(Published[File]):
             )
         replying = training.task(NextToken(), self._replies(model, job.train), NextToken.examples(model, job.valid))
         tasks = [replying, *self._reading(model, _asked(job.train), _asked(job.valid))]
+        # Or a few written questions would soon be learned by heart.
+        tasks += [replace(own, weight=_MADE_WEIGHT * own.weight) for own in self._reading(model, made, [])]
         self.run(model, [training.stage("Replying and reading", tasks)])
         return Trained(model, self.histories, self._dialogues, selects=self._reads)
 
