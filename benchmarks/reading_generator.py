@@ -2,7 +2,8 @@
 
 python benchmarks/reading_generator.py DATA OUT --seeds 0 1 2
 
-The questions that are made for the rewritten turns are made once, for all runs.
+The questions that are made for the rewritten turns are made once, for all runs. Replies are greedy, with a bot's
+usual rules against repetition.
 """
 
 import math
@@ -10,13 +11,17 @@ from collections import Counter
 from dataclasses import replace
 
 import torch
-from ablation import Ablation, answers
+from ablation import Ablation
 
 from lalia import hardware, read
 from lalia.batching import chunks
+from lalia.bot.generator import Generator
+from lalia.bot.settings import Decoding
 from lalia.data.cases import cases
+from lalia.evaluation import observe
 from lalia.evaluation.judge import Judge
 from lalia.evaluation.observations import Answer, Observations
+from lalia.runtime.eager import Eager
 
 VARIANTS = {
     "full": {},
@@ -69,7 +74,10 @@ def test(name, changes):
         ("", tests),
         ("unasked", [replace(c, dialogue=c.dialogue.with_extra(question=None)) for c in tests]),
     ):
-        views[view] = Observations(answers=answers(model, own, 24))
+        drafts = Generator(Eager(model)).generate(
+            [case.history for case in own], Decoding(temperature=0, max_tokens=24)
+        )
+        views[view] = Observations(answers=observe.answers(None, own, [draft.text for (draft,) in drafts]))
     if trained.selects:
         with torch.no_grad(), hardware.autocast():
             parts = (model.unsaid([case.history for case in tests[span]]) for span in chunks(len(tests), 500))
