@@ -79,11 +79,9 @@ class Chatter:
             scores = yield from self.ranker.scores(_with(dialogue, pool))
             return [replace(own, score=score) for own, score in zip(pool, scores, strict=True)]
         if mode != "retrieve" and self.generator and decoder:
-            prompt, leaning = (
-                self.generator.model.prompt(dialogue),
-                style and style.leaning(self.generator.model.tokenizer),
-            )
-            drafts = yield from self.generator.drafts(prompt, decoder, watch, floor, leaning)
+            model = self.generator.model
+            leaning = style.leaning(model.tokenizer) if style else None
+            drafts = yield from self.generator.drafts(model.prompt(dialogue), decoder, watch, floor, leaning)
             pool += [self._generated(draft, said) for draft in dict.fromkeys(drafts)]
         if len(pool) == 1:
             return pool

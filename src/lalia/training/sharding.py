@@ -92,7 +92,7 @@ class _ShardedGradient(Gradient):
         shares = [self._made(task, examples[i::count], random.Random(0)) for i in range(count)]
         scale, own = task.weight / sum(counted for _, counted in shares), shares[rank][0]
         self._model.train(training)
-        for i, spare in enumerate(max((batches for batches, _ in shares), key=len)):
+        for i, spare in enumerate(max(shares, key=lambda share: len(share[0]))[0]):
             with hardware.autocast():
                 loss = self._losses(task.objective, own[i] if i < len(own) else spare)
             yield loss * (scale * (i < len(own)))

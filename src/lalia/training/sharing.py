@@ -42,13 +42,14 @@ def help_if_helper() -> None:
         return
     from lalia.training.sharding import sharded
 
+    hardware.reuse_memory()
+    message = team.hear()
+
     def calls() -> Iterator[Any]:
         nonlocal message
         while (message := team.hear()) and not isinstance(message[0], nn.Module):
             yield message
 
-    hardware.reuse_memory()
-    message = team.hear()
     while message is not None:
         model, stage, divided = message
         if divided:
