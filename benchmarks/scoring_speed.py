@@ -15,7 +15,6 @@ from sentence_transformers import CrossEncoder
 
 import lalia
 from lalia import hardware
-from lalia.runtime.tasks import finish
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("bot")
@@ -44,8 +43,4 @@ def by_peer(size):
 
 theirs = min(map(by_peer, (16, 50)))
 print(f"CrossEncoder: {1000 * theirs:.0f} ms")
-for name, score in (
-    ("The encoder's signals", lambda bot, own: finish(bot.chatter.scorer.guesses(own, ()))),
-    ("lalia rank", lambda bot, own: bot.rank([own])),
-):
-    print(f"{name}: {1000 * (ours := median(score)):.0f} ms, {theirs / ours:.1f}x")
+print(f"Lalia: {1000 * (ours := median(lambda bot, own: bot.rank([own]))):.0f} ms, {theirs / ours:.1f}x")

@@ -15,7 +15,7 @@ from lalia.building.language import documents_language, in_language, settle_lang
 from lalia.console import note
 from lalia.data import Data, plain, read
 from lalia.data.copies import fingerprint
-from lalia.data.mapped import LEAST_LINES, Mapped
+from lalia.data.mapped import Mapped
 from lalia.data.mending import mend
 from lalia.data.splitting import hold_out, without_leaks
 from lalia.data.styles import StyleText
@@ -96,7 +96,7 @@ class Job:
     def of_any_size(cls, data: Data, valid: Data | None, settings: Settings) -> Job:
         if (lines := Mapped.of(data)) is None:
             return cls.prepare(data, valid, settings)
-        count = min(int(HELD_A_MINUTE * max(settings.minutes or 0, DEFAULT_MINUTES)), LEAST_LINES - 1)
+        count = min(int(HELD_A_MINUTE * max(settings.minutes or 0, DEFAULT_MINUTES)), len(lines))
         lines, faults = lines.shuffled(settings.seed), list[str]()
         sample = lines.read(range(count), faults)
         if faults:

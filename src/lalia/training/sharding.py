@@ -125,7 +125,8 @@ class ShardedUpdater(Updater):
     def restore(self, groups: Groups) -> None:
         """The moments come from the first process one at a time, as no device has room for them all."""
         moments = groups["optimizer"]
-        self._tell("restore", {**groups, "optimizer": {key: own.to("meta") for key, own in moments.items()}})
+        shapes = {key: own.to("meta") for key, own in moments.items()}
+        self._tell("restore", {"whitening": groups.get("whitening", {}), "optimizer": shapes})
         parts = {}
         for key, own in moments.items():
             own = torch.empty_like(own, device=hardware.device()) if own.is_meta else own.to(hardware.device())
