@@ -15,7 +15,7 @@ from pathlib import Path
 import torch
 import transformers
 from running import lalia, measure, report
-from training_speed import PEERS, apart, peer_trainer
+from training_speed import PEERS, apart, chat_of, peer_trainer
 
 from lalia import Dialogue, hardware, read
 from lalia.data.writing import write
@@ -44,11 +44,11 @@ def peer_bits(name: str, dialogues: list[Dialogue], tests: list[Dialogue], secon
         trainer.train()
     model, tokenizer, nats = trainer.model.eval(), trainer.processing_class, 0.0
     for dialogue in tests:
-        text, end = tokenizer.sep_token.join(dialogue.turns) if PEERS[name] != "TRL" else "", tokenizer.eos_token
+        end, spans, stop = tokenizer.eos_token, [], 0
         if PEERS[name] == "TRL":
-            chat = [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(dialogue.turns)]
-            text = tokenizer.apply_chat_template(chat, tokenize=False)
-        text, spans, stop = text if PEERS[name] == "TRL" else f"{tokenizer.cls_token}{text}{end}", [], 0
+            text = tokenizer.apply_chat_template(chat_of(dialogue), tokenize=False)
+        else:
+            text = f"{tokenizer.cls_token}{tokenizer.sep_token.join(dialogue.turns)}{end}"
         for turn in dialogue.turns:
             start = text.index(turn + end, stop)
             spans.append(range(start, stop := start + len(turn + end)))

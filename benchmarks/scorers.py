@@ -1,6 +1,6 @@
 """Three ways to score a reply with one sentence encoder, each trained for the same time, in R10@1 on the Greek test.
 
-python benchmarks/scorers.py DATA/dailydialog-el --seconds 300
+python benchmarks/scorers.py DATA/dailydialog-el --seconds 180 --sample 200
 
 The peer is sentence-transformers' CrossEncoder, from the `peers` extra. `one-pass` reads a history and all its
 candidates in one row, in which each candidate sees the history and itself. Both train the upper half of the layers.

@@ -59,6 +59,10 @@ def peer_speed(name: str, dialogues: list[Dialogue], batch: int, tuned: bool) ->
     return PEER_STEPS * batch / (watch.times[-1] - watch.times[WARM_STEPS - 1])
 
 
+def chat_of(dialogue: Dialogue) -> list[dict[str, str]]:
+    return [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(dialogue.turns)]
+
+
 @contextmanager
 def peer_trainer(name: str, chosen: list[Dialogue], batch: int, tuned: bool) -> Iterator[transformers.Trainer]:
     """It takes the dialogues in their order."""
@@ -90,9 +94,7 @@ def peer_trainer(name: str, chosen: list[Dialogue], batch: int, tuned: bool) -> 
         if PEERS[name] == "TRL":
             from trl import SFTConfig, SFTTrainer
 
-            roles = ("user", "assistant")
-            chats = [[{"role": roles[i % 2], "content": turn} for i, turn in enumerate(d.turns)] for d in chosen]
-            data = Dataset.from_dict({"messages": chats})
+            data = Dataset.from_dict({"messages": [*map(chat_of, chosen)]})
             trainer = SFTTrainer(model, SFTConfig(**settings), train_dataset=data, processing_class=tokenizer)
         else:
             data = Dataset.from_dict(dict(tokenizer([tokenizer.sep_token.join(d.turns) for d in chosen])))

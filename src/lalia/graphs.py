@@ -5,15 +5,17 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from lalia.console import note
+
 _WARM_RUNS = 2
 
 
 class Graphs:
     """They share their memory, so a result holds only until the next replay of any of them."""
 
-    def __init__(self, device: torch.device, refused: Callable[[str], None]) -> None:
+    def __init__(self, device: torch.device, doing: str) -> None:
         self._memory = torch.cuda.graph_pool_handle() if device.type == "cuda" else None
-        self._refused = refused
+        self._doing = doing
 
     def captured(self, work: Callable[[], Tensor]) -> Callable[[], Tensor]:
         """`work` is run a few times first. It is given back as it is on a CPU, and once a capture has failed."""
@@ -33,7 +35,7 @@ class Graphs:
         except RuntimeError as error:
             torch.cuda.set_stream(usual)
             self._memory = None
-            self._refused(str(error).splitlines()[0])
+            note(f"{self._doing} without CUDA graphs, which is slower: {str(error).splitlines()[0]}")
             return work
 
         def replay() -> Tensor:
@@ -41,3 +43,9 @@ class Graphs:
             return output
 
         return replay
+
+
+def rounded(count: int, steps: int = 2) -> int:
+    """Up to one of so many sizes from each power of two to the next, so that few graphs are needed."""
+    step = max((1 << count.bit_length() - 1) // steps, 1)
+    return -(-count // step) * step

@@ -1,4 +1,4 @@
-"""Each archive holds a bot as the first code of its format wrote it. That of format 1 also has an unfinished build.
+"""Each archive holds a bot as the code of its format wrote it. That of format 1 also has an unfinished build.
 
 The towers' weights were coarsened, to keep them small, before the expected values were recorded.
 """
@@ -30,7 +30,7 @@ def test_a_bot_of_each_format_gives_the_scores_that_it_gave(stored, capsys, monk
     assert lalia.rank("bot", stored["question"])[0].scores == pytest.approx(stored["scores"], abs=1e-3)
     result = lalia.eval("bot", [lalia.Dialogue.of("Γεια σου!", "Τι κάνεις;")], metrics="bits_per_char")
     assert result.metrics["bits_per_char"].value == pytest.approx(stored["bits_per_char"], rel=1e-4)
-    assert ("no record of its training" in capsys.readouterr().err) != Path("bot/seen.safetensors").exists()
+    assert ("no record of its training dialogues" in capsys.readouterr().err) != Path("bot/seen.safetensors").exists()
     assert lalia.chat("bot").say("Γεια")
 
 

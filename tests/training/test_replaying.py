@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from standins import GREEK
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from lalia.graphs import rounded
 from lalia.objectives.next_token import NextToken
 from lalia.training import Stage, Task, replaying, train
 
@@ -47,6 +48,6 @@ def test_a_captured_pass_never_waits_for_the_device(prepared, family, monkeypatc
 
 @given(st.integers(1, 5_000))
 def test_a_round_size_is_at_most_half_as_large_again_and_stays_as_it_is(count):
-    assert count <= (size := replaying.rounded(count)) <= 1.5 * count
-    assert replaying.rounded(size) == size
+    assert count <= (size := rounded(count)) <= 1.5 * count
+    assert rounded(size) == size
     assert size.bit_count() <= 2

@@ -19,7 +19,7 @@ from lalia.console import in_batches, note
 from lalia.dialogue import Dialogue, exchanges
 from lalia.files import write_json, writing
 from lalia.models.sentences import SentenceReader
-from lalia.models.towers import TURNS, Towers, TurnTable
+from lalia.models.towers import TURNS, Towers, TurnTable, centred
 from lalia.models.trainable_towers import TrainableTowers
 from lalia.objectives.reply_matching import ReplyMatching, Turns
 from lalia.text.lexicon import Lexicon
@@ -74,7 +74,7 @@ def _beside_source(
     known, (own,) = set(texts), stage.tasks
     if not (examples := [turns for turns in examples if known.issuperset(turns)]):
         return stage
-    meanings = Towers.fitted_to(texts, encoded).features(texts, encoded)[:, : encoded[0].size]
+    meanings = centred(encoded, encoded.mean(0))
     table = TurnTable(texts, np.pad(meanings, ((0, 0), (0, like.width - meanings.shape[1]))))
     size = _batch_size(len(examples))
     steps = math.ceil(max(_SOURCE_EPOCHS * len(examples) / size, _EPOCHS * len(own.train) / own.batch_size))

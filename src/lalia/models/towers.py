@@ -71,8 +71,7 @@ class Towers(Wiring):
 
     def features(self, texts: Sequence[str], encoded: Floats) -> Floats:
         """One row a turn, from its text and what the encoder made of it."""
-        vectors = unit(encoded - self.weights["centre"]).reshape(len(texts), -1) * self.width**0.5
-        return np.hstack([vectors, self.endings(texts)])
+        return np.hstack([centred(encoded, self.weights["centre"]), self.endings(texts)])
 
     def endings(self, texts: Sequence[str]) -> Floats:
         return (self._marked(texts) - self.weights["ending_shares"]) * _ENDING_WEIGHT
@@ -108,6 +107,12 @@ class Towers(Wiring):
         for row, text in enumerate(texts):
             marks[row, [self._endings[ending] for ending in endings(text) if ending in self._endings]] = 1
         return marks
+
+
+def centred(encoded: Floats, centre: Floats) -> Floats:
+    """The part of a turn's features that comes from the encoder."""
+    rows: Floats = unit(encoded - centre).reshape(len(encoded), -1) * centre.shape[1] ** 0.5
+    return rows
 
 
 class TurnTable:

@@ -10,8 +10,7 @@ from torch import Tensor
 from transformers import DynamicCache
 
 from lalia.arrays import Floats
-from lalia.console import note
-from lalia.graphs import Graphs
+from lalia.graphs import Graphs, rounded
 from lalia.models.anatomy import anatomy_of
 from lalia.models.causal import CausalModel
 from lalia.runtime.lanes import Lane
@@ -43,7 +42,7 @@ class StaticSession:
         self._passes: dict[tuple[int, int], tuple[list[Tensor], Callable[[], Tensor]]] = {}
         size = (self.shape.layers, 2, self.shape.key_heads, 1, self.shape.head_size)
         self._pool = torch.zeros(size, dtype=model.network.dtype, device=model.device)
-        self._graphs = Graphs(model.device, lambda why: note(f"Replying without CUDA graphs, which is slower: {why}"))
+        self._graphs = Graphs(model.device, "Replying")
 
     def reserve(self, slots: int) -> None:
         """One more slot takes what the padding writes."""
@@ -54,7 +53,7 @@ class StaticSession:
     @torch.no_grad()
     def run(self, lanes: Sequence[Lane]) -> list[Floats]:
         sees, spare = block_diag(*(lane.sees for lane in lanes)), self._pool.shape[3] - 1
-        height, width = size = _rounded(len(sees), _LEAST_TOKENS), _rounded(sees.shape[1], _LEAST_KEYS)
+        height, width = size = rounded(max(len(sees), _LEAST_TOKENS), 1), rounded(max(sees.shape[1], _LEAST_KEYS), 1)
         arrays = [
             _filled([lane.tokens for lane in lanes], height, 0),
             _filled([lane.positions for lane in lanes], height, 0),
@@ -76,10 +75,6 @@ class StaticSession:
 
     def _forward(self, tokens: Tensor, positions: Tensor, writes: Tensor, keys: Tensor, sees: Tensor) -> Tensor:
         return self._model.all_logits(tokens[None], positions[None], sees[None], _Slots(self._pool, writes, keys))[0]
-
-
-def _rounded(count: int, least: int) -> int:
-    return max(least, 1 << (count - 1).bit_length())
 
 
 def _filled(parts: Sequence[Any], size: int, filler: int) -> Any:

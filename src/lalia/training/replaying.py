@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from lalia import hardware
-from lalia.console import note
-from lalia.graphs import Graphs
+from lalia.graphs import Graphs, rounded
 from lalia.models.replying import ReplyModel
 from lalia.models.template import Pair, Window
 from lalia.objectives.next_token import NextToken
@@ -32,7 +31,7 @@ def predicts_next_tokens(model: nn.Module, stage: Stage) -> bool:
 class Replays:
     def __init__(self, model: ReplyModel) -> None:
         self._model, self._passes = model, dict[object, tuple[dict[str, Tensor], Callable[[], Tensor]]]()
-        self._graphs = Graphs(model.device, lambda why: note(f"Training without CUDA graphs, which is slower: {why}"))
+        self._graphs = Graphs(model.device, "Training")
 
     @classmethod
     def of(cls, model: nn.Module, stage: Stage) -> Replays | None:
@@ -77,9 +76,3 @@ class Replays:
         loss = cross_entropy(logits, targets.flatten(), ignore_index=_IGNORED, reduction="sum") * scale
         loss.backward()
         return loss.detach()
-
-
-def rounded(count: int, steps: int = 2) -> int:
-    """Up to one of so many sizes from each power of two to the next."""
-    step = max((1 << count.bit_length() - 1) // steps, 1)
-    return -(-count // step) * step

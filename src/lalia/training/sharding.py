@@ -66,9 +66,7 @@ class _ShardedGradient(Gradient):
         self._losses = losses
 
     def find(self, examples: Examples, step: int, seed: str) -> float:
-        self.directions.observe(step)
-        for product in self.directions.products if distributed.get_rank() else ():
-            product.zero_()
+        self.directions.observe(step, helper=distributed.get_rank() > 0)
         torch._foreach_zero_(self._sums)
         torch.manual_seed(random.Random(f"{seed}/{distributed.get_rank()}").getrandbits(63))
         total = 0.0

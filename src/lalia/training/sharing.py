@@ -60,8 +60,6 @@ def help_if_helper() -> None:
         with whitening(model, stage.whiten) as directions:
             gradient = Gradient(model, stage, directions, shared=True)
             for examples, step, seed in calls():
-                directions.observe(step)
-                for product in directions.products:
-                    product.zero_()
+                directions.observe(step, helper=True)
                 gradient.share(examples, seed)
     sys.exit(0)

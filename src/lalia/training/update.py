@@ -32,7 +32,9 @@ class Updater:
             self.gradient.find(examples, step, seed)
         loss = self.gradient.find(examples, step, seed)
         norm = nn.utils.clip_grad_norm_(self.parameters.values(), self._stage.clip)
-        if not math.isfinite(loss + float(getattr(norm, "full_tensor", norm.detach)())):
+        if hasattr(norm, "full_tensor"):  # The weights are divided among processes.
+            norm = norm.full_tensor()
+        if not math.isfinite(loss + float(norm)):
             raise LaliaError(
                 f"{self._stage.name}: the loss or its gradient is not a number at step {step + 1}. "
                 "Lower the learning rate, or choose another base model."

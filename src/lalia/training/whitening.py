@@ -83,10 +83,12 @@ def _whitened(layer: nn.Linear | Conv1D, directions: Directions, inputs: Tensor)
 class Whitening(nn.ModuleList):
     """The directions of all the layers. Its state is saved with a checkpoint."""
 
-    def observe(self, step: int) -> None:
-        """Before the backward passes of one update."""
+    def observe(self, step: int, helper: bool = False) -> None:
+        """Before the backward passes of one update. A `helper`'s products start from nothing, as they are added up."""
         for layer in self._layers:
             layer.observing = step < 3 or step % REFRESH_EVERY == 0
+            if helper and layer.observing:
+                layer.product.zero_()
 
     def refresh(self) -> None:
         """After them. The directions change only now."""
