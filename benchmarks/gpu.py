@@ -42,6 +42,7 @@ from lalia.vocabulary.fresh import fresh_tokenizer
 
 BATCH, RATE, TOLERANCE = 16, 1e-4, 0.02
 parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--only", nargs="+", help="the names of checks")
 parser.add_argument("--layers", type=int)
 parser.add_argument("--steps", type=int, default=100)
 parser.add_argument("--rows", type=int, nargs=2, default=[24_000, 256_008], help="Lalia's and the peer's")
@@ -157,12 +158,12 @@ def from_scratch(name, *changes):
     return f"{name} goes from a loss of {losses[0]:.2f} to {min(losses):.2f}", min(losses) < losses[0]
 
 
-CHECKS = [(training, "mT5-small"), (training, "XGLM-564M"), (replying,)]
-CHECKS += [(from_scratch, name) for name in ("grounded-decoder", "reading-generator", "multilingual-qa")]
-CHECKS += [(from_scratch, "self-supervised-ranker", "model.network=esim", "training.rate=1e-3")]
+CHECKS = {name: (training, name) for name in ("mT5-small", "XGLM-564M")} | {"replying": (replying,)}
+CHECKS |= {name: (from_scratch, name) for name in ("grounded-decoder", "reading-generator", "multilingual-qa")}
+CHECKS["esim"] = (from_scratch, "self-supervised-ranker", "model.network=esim", "training.rate=1e-3")
 print(torch.cuda.get_device_name() if device.type == "cuda" else "There is no GPU, so this checks only the script.")
 passed = []
-for check, *arguments in CHECKS:
+for check, *arguments in map(CHECKS.get, options.only or CHECKS):
     text, right = check(*arguments)
     passed.append(right)
     print(f"{'Passed' if right else 'FAILED'}: {text}.", flush=True)

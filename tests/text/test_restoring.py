@@ -62,6 +62,14 @@ def test_other_scripts(meant, typed):
     assert Restorer(Spelling.fit([meant] * 5)).restore(typed) == meant
 
 
+def test_a_message_in_another_language_that_users_write_stays():
+    spelling = Spelling.fit(["thé café où dös wéré spréad vírus hôw sí diffondé"] * 5)
+    english, italian = "How does the virus spread among people?", "Come si diffonde il virus tra le persone?"
+    assert Restorer(spelling).restore(english) == english
+    assert Restorer(spelling).restore(italian) != italian == Restorer(spelling, ["it"]).restore(italian)
+    assert Restorer(spelling, ["it"]).restore("the cafe ou") == "thé café où"
+
+
 def test_a_language_in_plain_letters_stores_nothing():
     assert Spelling.fit(ENGLISH_TEXTS) == Spelling(None, {}, {}, [])
 

@@ -58,7 +58,8 @@ class Bot:
         )
         self.styles = Style.load_all(folder) if "styles" in parts else {}
         spelled = filter(None, (folder if index else None, shelf))
-        restorers = [Restorer(Spelling(**read_json(own / "spelling.json"))) for own in spelled]
+        others = set(library.languages if library else ()) - {manifest.language.code}
+        restorers = [Restorer(Spelling(**read_json(own / "spelling.json")), others) for own in spelled]
         self.restorer, self._document_restorer = restorers[0], restorers[-1]
 
     @classmethod

@@ -10,6 +10,7 @@ from itertools import pairwise
 import regex
 
 from lalia.text.guessing import Guesser
+from lalia.text.language import detect
 from lalia.text.latin import PUNCTUATION
 from lalia.text.normalise import TYPED_WORD, is_unspaced, without_accents
 from lalia.text.script import script_of, scripts_of
@@ -20,7 +21,7 @@ MAX_CHARACTERS = 2_000
 
 _SENTENCE_START = regex.compile(r"(?:^|[\p{Sentence_Terminal};]\s+)\W*\w")
 _LONGEST_WORD, _KEPT_GUESSES = 30, 4
-_MIN_MARKED_SHARE = 0.002
+_MIN_MARKED_SHARE, _OWN_SHARE = 0.002, 0.8
 # In nats. A whole message typed carelessly, or one word of a careful one; then a foreign word, and each of its letters.
 _CARELESS, _SLIP = 3.0, 7.0
 _FOREIGN_WORD, _FOREIGN_LETTER = 5.0, 2.3
@@ -61,8 +62,10 @@ class Spelling:
 class Restorer:
     """Chooses the likeliest words, given how they were typed and the words beside them. Clean text stays as it is."""
 
-    def __init__(self, spelling: Spelling) -> None:
+    def __init__(self, spelling: Spelling, others: Iterable[str] = ()) -> None:
+        """A message in one of the `others`, which are languages that users may also write in, stays too."""
         self.spelling = spelling
+        self._others = {code.partition("-")[0] for code in others} | ({"en"} if spelling.script == "LATIN" else set())
         self._total = sum(spelling.words.values()) + len(spelling.words)
         self.restore = lru_cache(2**12)(self._restore)
         self._options = lru_cache(2**15)(self._guess)
@@ -76,7 +79,7 @@ class Restorer:
         found = [word for word in TYPED_WORD.finditer(text) if word[1]] if self.spelling.script else []
         typed = [word[0].lower() for word in found]
         meant = self._meant(typed)
-        if meant == typed:
+        if meant == typed or self._in_another_language(text, meant):
             return text
         parts, end = [], 0
         latin = 2 * sum(map(str.isascii, typed)) > len(typed)
@@ -108,6 +111,11 @@ class Restorer:
         careless_cost, careless_words = self._likeliest(mixed)
         margin = _CARELESS + (_ENGLISH_WORD * len(_ENGLISH.intersection(typed)) if foreign else 0)
         return careless_words if careless_cost + margin < cost else words
+
+    def _in_another_language(self, text: str, meant: Sequence[str]) -> bool:
+        """The identifier is often wrong about careless typing, whose words however come back as known ones."""
+        known = sum(word in self.spelling.words for word in meant)
+        return bool(self._others) and known < _OWN_SHARE * len(meant) and detect([text]) in self._others
 
     def _is_plain(self, word: str) -> bool:
         """Whether a word has no mark that shows it was typed with care."""
