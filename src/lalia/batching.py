@@ -1,10 +1,21 @@
 """Grouping rows of similar length, so that little of a batch is padding."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 _JITTER = 0.03
 _POOLED_BATCHES = 12
+
+
+@dataclass(frozen=True)
+class Parts[Example]:
+    """Examples that are made when training reaches them. Every part has about as many as the first."""
+
+    count: int
+    make: Callable[[int], Sequence[Example]] = field(repr=False)
+    name: str
+    """Differs for other data."""
 
 
 def by_length(lengths: Sequence[int], tokens: int, rng: random.Random | None = None) -> list[list[int]]:

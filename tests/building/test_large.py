@@ -1,16 +1,20 @@
 import json
-import pickle
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from standins import GREEK
 
 import lalia
 from lalia import LaliaError
+from lalia.batching import Parts
 from lalia.building import job, made, streaming
 from lalia.data import mapped
-from lalia.data.mapped import Mapped
+from lalia.data.mapped import Losses, Mapped
 from lalia.data.seen import Seen
 from lalia.objectives.next_token import NextToken
+from lalia.training import Task
+from lalia.training.feed import Feed
 
 LINES = [json.dumps(own.to_json(), ensure_ascii=False) for own in GREEK[:150]]
 
@@ -19,12 +23,13 @@ LINES = [json.dumps(own.to_json(), ensure_ascii=False) for own in GREEK[:150]]
 def _few_lines_are_many(monkeypatch):
     monkeypatch.setattr(mapped, "LEAST_LINES", 100)
     monkeypatch.setattr(job, "HELD_A_MINUTE", 3)
+    monkeypatch.setattr(streaming, "PART_LINES", 40)
 
 
 @pytest.mark.parametrize(("start", "end"), [("", "\n"), ("\ufeff", "\r\n"), ("\n", "\n\n")])
 def test_a_mapped_file_has_the_dialogues_of_a_read_one(saved, start, end):
-    lines = pickle.loads(pickle.dumps(Mapped.of(path := saved(start + end.join(LINES), "a.jsonl"))))
-    found, expected = lines.read(range(len(lines)), []), lalia.read(path)
+    lines = Mapped.of(path := saved(start + end.join(LINES), "a.jsonl"))
+    found, expected = lines.read(range(len(lines)), Losses()), lalia.read(path)
     assert (found, [own.place for own in found]) == (expected, [own.place for own in expected])
 
 
@@ -34,11 +39,32 @@ def test_other_files_are_read_whole(saved):
     assert [Mapped.of(path) for path in files] == [None] * 3
 
 
-def test_a_stream_leaves_out_validation_copies_and_broken_lines(saved, prepared):
-    model, lines = prepared("gpt2"), Mapped.of(saved("\n".join([*LINES, '{"messages": [{"role"'])))
-    objective = streaming.Streamed(lines, Seen.of(GREEK[:2]), "el", NextToken.examples(model, GREEK[9:10])[0])
-    assert objective.batch(model, [0, 1, 2, 150], None)[0] == NextToken.examples(model, GREEK[2:3], openings=True)
-    assert objective.faults == [f"{lines.path}, line 151: not valid JSON."]
+def test_a_stream_leaves_out_validation_copies_and_names_what_it_cannot_read(saved, capsys):
+    lines = Mapped.of(saved("\n".join([*LINES, '{"messages": [{"role"', '{"messages": ["Ναι;", "", "Όχι."]}'])))
+    stream = streaming.Stream(lines, [], GREEK[:2], "el")
+    parts = stream.parts(lambda part: [own.turns for own in part])
+    found = [turns for number in range(parts.count) for turns in parts.make(number)]
+    assert (parts.count, found[:-1]) == (4, [own.turns for own in GREEK[2:150]])
+    assert len([*stream.dialogues()]) == 151
+    said = " ".join(capsys.readouterr().err.split())
+    assert "messages without text: 1" in said
+    assert "line 151: not valid JSON" in said
+
+
+@given(st.integers(0, 40), st.integers(0, 5))
+def test_a_feed_passes_over_every_part_and_resumes_without_reading_earlier_ones(skip, held):
+    def make(part):
+        asked.append(part)
+        return ["abc"[part] + str(i) for i in range(4)]
+
+    asked, task = [], Task(NextToken(), [str(i) for i in range(held)], batch_examples=2, more=Parts(3, make, "a"))
+    whole = Feed(task, "seed", 0)
+    steps = [whole.take() for _ in range(skip + 20)]
+    assert len({own for batch in steps[: whole.steps_an_epoch] for own in batch}) == held + 12
+    asked.clear()
+    resumed = Feed(task, "seed", skip)
+    assert (resumed.take(), len(asked) <= 2) == (steps[skip], True)
+    assert [resumed.take() for _ in range(19)] == steps[skip + 1 :]
 
 
 def test_a_build_holds_a_sample_and_trains_on_the_rest(saved, small, tmp_path):
@@ -46,6 +72,19 @@ def test_a_build_holds_a_sample_and_trains_on_the_rest(saved, small, tmp_path):
     assert bot.manifest.data["train"].dialogues < 30
     assert "Training on the rest of the file" in (bot.folder / "report.html").read_text(encoding="utf-8")
     assert Seen.load(bot.folder).has(GREEK[:150] + GREEK[300:310]) == [True] * 150 + [False] * 10
+
+
+@pytest.mark.parametrize(("k", "count"), [("all", 150), (10, 12), (60, 62)])
+def test_a_recipe_trains_on_its_k_of_a_mapped_file(saved, small, tmp_path, k, count):
+    changes = {"model": str(small["base"]), "encoder": str(small["encoder"]), "k": k, "training.epochs": 1}
+    recipe = saved(f"[data]\ntrain = {str(saved(chr(10).join(LINES), 'a.jsonl'))!r}", "recipe.toml")
+    bot = lalia.train(recipe, tmp_path / "bot", set=changes | {"decoding.max_tokens": 2})
+    assert count <= sum(Seen.load(bot.folder).has(GREEK[:150])) <= count + 2
+
+
+def test_a_build_borrows_from_a_sample_of_a_mapped_source(saved):
+    own = job.Job.prepare(GREEK[200:240], None, job.Settings("el")).borrowing(saved("\n".join(LINES)), None)
+    assert len(own.borrowed.source + own.borrowed.source_valid) == 120
 
 
 def test_a_broken_line_in_the_sample_is_named_before_any_training(saved, tmp_path):

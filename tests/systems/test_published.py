@@ -66,6 +66,21 @@ def system(changes):
     )
 
 
+@pytest.mark.parametrize("name", sorted({*SYSTEMS} - {"multilingual-qa"}))
+def test_it_trains_on_all_of_a_mapped_file(system, name, tmp_path, monkeypatch):
+    monkeypatch.setattr("lalia.data.mapped.LEAST_LINES", 50)
+    monkeypatch.setattr("lalia.building.job.HELD_A_MINUTE", 2)
+    asked = [replace(own, documents=(own.turns[0],)).with_extra(question="Τι;", answer="το") for own in GREEK[:60]]
+    write(tmp_path / "large.jsonl", asked)
+    own, stages = system(name, data__train=str(tmp_path / "large.jsonl")), []
+    own.run = lambda model, given, *_: stages.extend(given)
+    own.train()
+    task = stages[-1].tasks[0]
+    assert (len(own.job.train + own.job.valid), len(own.job.rest)) == (20, 40)
+    assert 1.5 < len(more := task.more.make(0)) / len(task.train) < 3
+    assert type(more[0]) is type(task.train[0])
+
+
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_its_bot_chats_ranks_is_measured_and_is_served(trained, name, tmp_path):
     bot = lalia.load(trained(name).folder)

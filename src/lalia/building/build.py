@@ -164,9 +164,10 @@ def _retrieval(job: Job, workspace: Workspace, budget: Budget) -> tuple[History,
 
 def _save(trained: Trained, job: Job, manifest: Manifest, workspace: Workspace) -> None:
     part = "generator" if isinstance(trained.model, Writer) else "ranker"
+    rest = job.rest.dialogues() if job.rest and job.recipe else ()  # A build names the part that it had time for.
     with writing(workspace.bot):
         trained.model.save(workspace.bot / part)
-        Seen.of(chain(job.train, job.valid, trained.source)).save(workspace.bot)
+        Seen.of(chain(job.train, job.valid, trained.source, rest)).save(workspace.bot)
     manifest.parts.append(part)
     manifest.bases |= {part: _named(trained.base)} if trained.base else {}
     manifest.forgetting, manifest.knowledge, manifest.selects = trained.forgetting, trained.knowledge, trained.selects

@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 
 from lalia import hardware
@@ -13,11 +14,10 @@ from lalia.building.budget import Budget
 from lalia.building.calibration import calibrate
 from lalia.building.job import Job
 from lalia.building.made import is_grounded, made_dialogues, made_texts, plain_beside
-from lalia.building.streaming import Streamed
+from lalia.building.streaming import Stream
 from lalia.building.workspace import Workspace
 from lalia.console import note
 from lalia.data.cases import cases
-from lalia.data.seen import Seen
 from lalia.dialogue import Dialogue
 from lalia.evaluation import observe
 from lalia.evaluation.metrics import metric
@@ -108,7 +108,7 @@ class Generation:
             note("The bot's own dialogues take all the time, so --source and --text are not used. Give more --minutes.")
         before, source = observe.in_training(model, held_out), chain(job.borrowed.source_among(borrowed))
         if job.rest and (spare := self._tokens(cost_of(model)) - sum(map(len, own.tasks[0].train))) > 0:
-            lines = Streamed(job.rest, Seen.of(job.valid), settings.lang and job.language.code, own.tasks[0].train[0])
+            lines = job.rest.cut_to(spare, lambda part: sum(map(len, _windows(model, part))))
             histories += self._stream(model, own, lines, spare)
             own = replace(own, epochs=1, steps=own.steps and max(own.steps - histories[-1].step, 1))
             source = chain(source, lines.dialogues())
@@ -122,11 +122,11 @@ class Generation:
             model, histories, source, before, observe.in_training(model, held_out), grounded=is_grounded(job)
         )
 
-    def _stream(self, model: ReplyModel, own: Stage, lines: Streamed, tokens: float) -> list[History]:
+    def _stream(self, model: ReplyModel, own: Stage, lines: Stream, tokens: float) -> list[History]:
         """What there is time for, beyond one pass over the dialogues that are held."""
         share, seconds = tokens / self._tokens(cost_of(model)), self._seconds(model)
-        task = Task(lines, lines.cut_to(tokens, model), batch_size=batch_tokens())
-        self._hashing = _SECONDS_A_HASH * len(task.train)
+        task = Task(NextToken(), (), batch_size=batch_tokens(), more=lines.parts(partial(_windows, model)))
+        self._hashing = _SECONDS_A_HASH * len(lines)
         stage = replace(
             own,
             name="Training on the rest of the file",
@@ -136,10 +136,7 @@ class Generation:
             seconds=seconds and share * max(seconds - self._hashing, 0),
             floor=_BORROWING_FLOOR,
         )
-        histories = train(model, [stage], self._job.settings.seed, self._workspace.checkpoint_of("rest"))
-        if lines.faults:
-            note(f"Left out {len(set(lines.faults)):,} broken lines. The first: {lines.faults[0]}")
-        return histories
+        return train(model, [stage], self._job.settings.seed, self._workspace.checkpoint_of("rest"))
 
     def _tokens(self, cost: int) -> float:
         """How many tokens the generator will train on."""
@@ -175,6 +172,10 @@ class Generation:
         task = Task(NextToken(), examples, batch_size=_batch_size(examples))
         name = "Training on borrowed data"
         return replace(own, name=name, tasks=[task], epochs=1, seconds=seconds, warmup=0.04, floor=_BORROWING_FLOOR)
+
+
+def _windows(model: ReplyModel, dialogues: Sequence[Dialogue]) -> list[Window]:
+    return NextToken.examples(model, map(Dialogue.answered, dialogues), openings=True)
 
 
 def _own_part(a_pass: float, everything: float, epochs: float) -> float:

@@ -12,6 +12,7 @@ from lalia.bot.manifest import Fingerprint
 from lalia.bot.settings import Decoding
 from lalia.building.borrowed import Borrowed
 from lalia.building.language import documents_language, in_language, settle_language
+from lalia.building.streaming import Stream
 from lalia.console import note
 from lalia.data import Data, plain, read
 from lalia.data.copies import fingerprint
@@ -32,6 +33,7 @@ MAX_VALID_DIALOGUES = 300
 FEW_DIALOGUES, PART_TURNS = 25, 10
 HELD_A_MINUTE = 2_000
 """How many of a mapped file's dialogues a build holds in memory."""
+_SOURCE_FOR_EACH_HELD = 4
 _NEARLY_ALL, _FEW_ANSWERS = 0.9, 3
 
 
@@ -58,6 +60,10 @@ class Settings:
         if self.minutes is None:
             return None if self.steps else 60 * DEFAULT_MINUTES
         return 60 * self.minutes
+
+    @property
+    def held(self) -> int:
+        return int(HELD_A_MINUTE * max(self.minutes or 0, DEFAULT_MINUTES))
 
 
 @dataclass(frozen=True)
@@ -89,20 +95,17 @@ class Job:
     retrieves: bool = True
     styles: tuple[StyleText, ...] = ()
     library: LibraryJob | None = None
-    rest: Mapped | None = None
-    """The other lines of a file of which `train` is a sample."""
+    rest: Stream | None = None
+    """The other dialogues of a file of which `train` is a sample."""
 
     @classmethod
     def of_any_size(cls, data: Data, valid: Data | None, settings: Settings) -> Job:
+        """Of a mapped file it holds only a sample."""
         if (lines := Mapped.of(data)) is None:
             return cls.prepare(data, valid, settings)
-        count = min(int(HELD_A_MINUTE * max(settings.minutes or 0, DEFAULT_MINUTES)), len(lines))
-        lines, faults = lines.shuffled(settings.seed), list[str]()
-        sample = lines.read(range(count), faults)
-        if faults:
-            raise LaliaError(f"{faults[0]} Mend the line or remove it.")
-        note(f"Holding {count:,} of the {len(lines):,} dialogues in memory. The generator reads more as time allows.")
-        return replace(cls.prepare(sample, valid, settings), rest=lines.part(slice(count, None)))
+        sample, rest = lines.sample(settings.held, settings.seed)
+        job = cls.prepare(sample, valid, settings)
+        return replace(job, rest=Stream(rest, sample, job.valid, settings.lang and job.language.code))
 
     @classmethod
     def prepare(cls, data: Data, valid: Data | None, settings: Settings) -> Job:
@@ -119,6 +122,8 @@ class Job:
         return cls(settings, train, validation, valid is None, language)
 
     def borrowing(self, source: Data | None, text: plain.Text | None) -> Job:
+        if source and (lines := Mapped.of(source)):
+            source = lines.sample(_SOURCE_FOR_EACH_HELD * self.settings.held, self.settings.seed)[0]
         return replace(self, borrowed=Borrowed.read(source, text, self.language, self.train, self.valid))
 
     def with_styles(self, styles: Mapping[str, plain.Text]) -> Job:
@@ -171,7 +176,7 @@ class Job:
         if self.styles or self.library:
             parts.append([repr(self.styles), self.library and self.library.identity])
         if self.rest:
-            parts.append(self.rest.fingerprint)
+            parts.append(self.rest.lines.fingerprint)
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 

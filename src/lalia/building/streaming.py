@@ -1,58 +1,78 @@
-"""Training on the dialogues of a mapped file, each of which is read, checked and tokenised only for its batch."""
+"""The dialogues of a mapped file that are not held in memory. They are read and checked a part at a time."""
 
-import random
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from lalia.batching import chunks
-from lalia.data.mapped import Mapped
+from lalia.batching import Parts
+from lalia.data.mapped import Losses, Mapped
+from lalia.data.mending import mended_dialogue
 from lalia.data.seen import Seen
 from lalia.dialogue import Dialogue
-from lalia.models.template import Window
-from lalia.models.writer import Writer
-from lalia.objectives.next_token import NextToken
-from lalia.text.garbling import mended
 from lalia.text.language import foreign_language
 
+PART_LINES = 2_000
 _MEASURED_LINES = 300
 
 
-@dataclass
-class Streamed(NextToken):
-    """Its examples are the numbers of its lines."""
-
+@dataclass(frozen=True)
+class Stream:
     lines: Mapped
-    valid: Seen
+    held: Sequence[Dialogue]
+    """The others, as they were read."""
+    valid: Sequence[Dialogue]
+    """Their copies are left out."""
     language: str | None
     """If given, dialogues in any other are left out."""
-    spare: Window
-    """Stands in for a batch of which nothing is left."""
-    tokens_a_byte: float = 1.0
-    faults: list[str] = field(default_factory=list)
+    _last: dict[int, list[Dialogue]] = field(default_factory=dict, init=False)
 
-    def cut_to(self, tokens: float, model: Writer) -> range:
-        """Keep the first lines, with about so many tokens, and give their numbers."""
-        first = range(min(_MEASURED_LINES, len(self.lines)))
-        measured = sum(map(len, NextToken.examples(model, self.lines.read(first, []))))
-        self.tokens_a_byte = max(measured, 1) / int(self.lines.sizes[: len(first)].sum())
-        self.lines = self.lines.part(
-            slice(int(self.lines.sizes.cumsum().searchsorted(tokens / self.tokens_a_byte)) + 1)
-        )
-        return range(len(self.lines))
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def first(self, count: int) -> Stream:
+        return replace(self, lines=self.lines.part(slice(count)))
+
+    def cut_to(self, size: float, size_of: Callable[[Sequence[Dialogue]], int]) -> Stream:
+        """The first lines, of about this size together."""
+        rows = range(min(_MEASURED_LINES, len(self)))
+        a_byte = max(size_of(self._read(rows, Losses())), 1) / int(self.lines.sizes[: len(rows)].sum())
+        return self.first(int(self.lines.sizes.cumsum().searchsorted(size / a_byte)) + 1)
+
+    def parts[Example](self, make: Callable[[Sequence[Dialogue]], Sequence[Example]]) -> Parts[Example]:
+        """`make` gets dialogues that still have their candidates."""
+        return Parts(self._count, lambda number: make(self._usable(number)), f"{self.lines.fingerprint}/{len(self)}")
 
     def dialogues(self) -> Iterator[Dialogue]:
-        for span in chunks(len(self.lines), 1_000):
-            yield from self._mended(range(len(self.lines))[span], [])
+        """At their end, a note tells what could not be read."""
+        losses = Losses()
+        for number in range(self._count):
+            yield from map(Dialogue.answered, self._read(self._rows(number), losses))
+        losses.announce()
 
-    def length(self, example: int) -> int:  # type: ignore[override]
-        return int(self.lines.sizes[example] * self.tokens_a_byte) + 1
+    @property
+    def _count(self) -> int:
+        return math.ceil(len(self) / PART_LINES)
 
-    def batch(self, model: Writer, examples: Sequence[int], rng: random.Random) -> tuple[Sequence[Window], int]:  # type: ignore[override]
-        found = self._mended(examples, self.faults)
-        found = [own for own in found if not (self.language and foreign_language(own.replies, self.language))]
-        unseen = [own for own, seen in zip(found, self.valid.has(found), strict=True) if not seen] if found else []
-        return super().batch(model, NextToken.examples(model, unseen, openings=True) or [self.spare], rng)
+    @cached_property
+    def _seen(self) -> Seen:
+        return Seen.of(self.valid)
 
-    def _mended(self, rows: Sequence[int], faults: list[str]) -> list[Dialogue]:
-        found = (own.answered() for own in self.lines.read(rows, faults))
-        return [own.reworded(mended(message.content) for message in own.messages) for own in found if own.replies]
+    def _rows(self, number: int) -> range:
+        return range(number * len(self) // self._count, (number + 1) * len(self) // self._count)
+
+    def _read(self, rows: range, losses: Losses) -> list[Dialogue]:
+        return [mended_dialogue(own) for own in self.lines.read(rows, losses) if own.answered().has_exchange]
+
+    def _usable(self, number: int) -> list[Dialogue]:
+        """The last part is kept, as a stage's tasks often ask for the same."""
+        if number not in self._last:
+            found = self._read(self._rows(number), Losses())
+            whole = [own.answered() for own in found]
+            self._last.clear()
+            self._last[number] = [
+                own
+                for own, full, seen in zip(found, whole, self._seen.has(whole) if whole else [], strict=True)
+                if not (seen or (self.language and foreign_language(full.replies, self.language)))
+            ]
+        return self._last[number]

@@ -5,21 +5,34 @@ import mmap
 import os
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
 import xxhash
 
 from lalia.arrays import Integers
+from lalia.console import note
 from lalia.data.formats.records import holds_messages, to_dialogue
 from lalia.data.limits import check_line
-from lalia.data.reading import Data, Files
+from lalia.data.reading import Data, Files, announce_dropped
 from lalia.dialogue import Dialogue
 from lalia.errors import LaliaError
 
 LEAST_LINES = 150_000
 _CHUNK_BYTES, _PEEKED_BYTES, _SHORTEST_LINE = 2**24, 2**20, 12
+
+
+@dataclass
+class Losses:
+    faults: list[str] = field(default_factory=list)
+    """What is wrong with each broken line."""
+    dropped: Counter[str] = field(default_factory=Counter)
+
+    def announce(self) -> None:
+        announce_dropped(self.dropped)
+        if self.faults:
+            note(f"Left out {len(self.faults):,} broken lines. The first: {self.faults[0]}")
 
 
 @dataclass(eq=False)
@@ -54,27 +67,31 @@ class Mapped:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Mapped, (self.path, self.starts, self.sizes, self.numbers, self.fingerprint)
-
-    def shuffled(self, seed: int) -> Mapped:
-        return self.part(np.random.default_rng(abs(seed)).permutation(len(self)))
+    def sample(self, count: int, seed: int) -> tuple[list[Dialogue], Mapped]:
+        """So many random dialogues, none of which may be broken, and the other lines in random order."""
+        lines, losses = self.part(np.random.default_rng(abs(seed)).permutation(len(self))), Losses()
+        found = lines.read(range(min(count, len(self))), losses)
+        if losses.faults:
+            raise LaliaError(f"{losses.faults[0]} Mend the line or remove it.")
+        losses.announce()
+        note(f"Holding {len(found):,} of the {len(self):,} dialogues of {self.path} in memory.")
+        return found, lines.part(slice(count, None))
 
     def part(self, rows: Integers | slice) -> Mapped:
         return Mapped(self.path, self.starts[rows], self.sizes[rows], self.numbers[rows], self.fingerprint)
 
-    def read(self, rows: Iterable[int], faults: list[str]) -> list[Dialogue]:
-        """A broken line is passed over, and what is wrong with it is added to `faults`."""
+    def read(self, rows: Iterable[int], losses: Losses) -> list[Dialogue]:
+        """A broken line is passed over, and what is wrong with it is added to `losses`."""
         found = []
         for row in rows:
             start, place = int(self.starts[row]), f"{self.path}, line {self.numbers[row]}"
             try:
                 value = json.loads(self._bytes[start : start + int(self.sizes[row])])
-                found.append(to_dialogue(value, place, str(self.numbers[row]), Counter()))
+                found.append(to_dialogue(value, place, str(self.numbers[row]), losses.dropped))
             except ValueError, RecursionError:
-                faults.append(f"{place}: not valid JSON.")
+                losses.faults.append(f"{place}: not valid JSON.")
             except LaliaError as error:
-                faults.append(str(error))
+                losses.faults.append(str(error))
         if hasattr(mmap, "MADV_DONTNEED"):
             self._bytes.madvise(mmap.MADV_DONTNEED)
         return found

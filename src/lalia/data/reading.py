@@ -74,11 +74,15 @@ def read_parts(data: Data) -> list[Part]:
     for cause in passed:
         if not isinstance(cause, Companion):
             note(f"Passed over: {cause}")
-    for reason, count in (+dropped).items():
-        note(f"Left out {reason}: {count:,}.")
+    announce_dropped(dropped)
     if last:
         raise last
     return parts
+
+
+def announce_dropped(dropped: Counter[str]) -> None:
+    for reason, count in (+dropped).items():
+        note(f"Left out {reason}: {count:,}.")
 
 
 def _files(sources: Iterable[Source], dropped: Counter[str]) -> Iterator[tuple[File, list[Source] | None]]:

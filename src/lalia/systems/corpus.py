@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from lalia.building.borrowed import Borrowed
 from lalia.building.job import Job, Settings, with_replies
+from lalia.building.streaming import Stream
 from lalia.data import SAMPLE, datasets, read
 from lalia.data.copies import fingerprint
 from lalia.data.splitting import hold_out, without_leaks
@@ -65,16 +66,18 @@ class Corpus:
     source_valid: list[Dialogue]
     source_test: list[Dialogue]
     text: list[Dialogue]
+    rest: Stream | None = None
 
     @classmethod
-    def read(cls, sources: Sources, folder: Path) -> Corpus:
+    def read(cls, sources: Sources, folder: Path, streams: bool = False) -> Corpus:
         """Paths start from `folder`. Splits and limits do not depend on a run's seed."""
 
         def paths(names: Sequence[str]) -> list[str]:
             return [path_from(name, folder) for name in names]
 
         most = sources.most
-        job = Job.prepare(paths(sources.train), paths(sources.valid) or None, Settings(sources.lang))
+        opened = Job.of_any_size if streams and most.turns is None else Job.prepare
+        job = opened(paths(sources.train), paths(sources.valid) or None, Settings(sources.lang))
         test = _some(read(paths(sources.test)), most.test)
         borrowed = Borrowed.read(paths(sources.source), paths(sources.text), job.language, job.train, job.valid, test)
         source, source_valid, source_test = borrowed.source, borrowed.source_valid, borrowed.source_valid
@@ -93,20 +96,24 @@ class Corpus:
             cut(source_valid[: most.valid]),
             cut(_some(source_test, most.source_test)),
             borrowed.text[: most.text],
+            job.rest,
         )
+
+    def more(self, k: K) -> Stream | None:
+        """What a sample takes beyond the dialogues that are held."""
+        return self.rest if k == "all" or not self.rest else self.rest.first(max(k - len(self.train), 0))
 
     def sample(self, k: K, seed: int) -> list[Dialogue]:
         """For one seed, a smaller sample is the start of a larger."""
-        if k != "all" and k > len(self.train):
-            raise LaliaError(
-                f'k is {k:,}, but there are {len(self.train):,} training dialogues. Lower it, or say "all".'
-            )
+        if k != "all" and k > (count := len(self.train) + len(self.rest or ())):
+            raise LaliaError(f'k is {k:,}, but there are {count:,} training dialogues. Lower it, or say "all".')
         return random.Random(seed).sample(self.train, len(self.train))[: None if k == "all" else k]
 
     @cached_property
     def fingerprints(self) -> dict[str, str]:
         parts = {name: own for name, own in vars(self).items() if isinstance(own, list)}
-        return {"language": self.language.code} | {name: fingerprint(own) for name, own in parts.items()}
+        rest = {"rest": self.rest.lines.fingerprint} if self.rest else {}
+        return {"language": self.language.code} | rest | {name: fingerprint(own) for name, own in parts.items()}
 
 
 def path_from(name: str, folder: Path) -> str:

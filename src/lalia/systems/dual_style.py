@@ -94,12 +94,11 @@ class System(Published[File]):
         def pairs(found: Sequence[tuple[str, str]]) -> list[Texts]:
             return list(zip(ids([own[0] for own in found]), ids([own[1] for own in found]), strict=True))
 
-        said, valid = (
-            pairs([(e.history.turns[-1], e.reply) for e in exchanges(part)])
-            for part in (self.job.train, self.job.valid)
-        )
-        styled = ids(self.style.styled)
-        tasks = [training.task(ThereAndBack(DIALOGUE), said, valid)]
+        def replies(part: Sequence[Dialogue]) -> list[Texts]:
+            return pairs([(e.history.turns[-1], e.reply) for e in exchanges(part)])
+
+        said, styled = replies(self.job.train), ids(self.style.styled)
+        tasks = [training.task(ThereAndBack(DIALOGUE), said, replies(self.job.valid), more=self.more(replies))]
         if training.transfer:
             tasks.append(training.task(ThereAndBack(TRANSFER), pairs(self.style.pairs)))
         if training.discriminators:

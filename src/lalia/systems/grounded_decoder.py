@@ -13,6 +13,7 @@ from lalia.data import read
 from lalia.dialogue import Dialogue
 from lalia.documents.reading import read_documents
 from lalia.errors import LaliaError
+from lalia.models.template import Window
 from lalia.models.tokenizer import TextTokenizer
 from lalia.networks.disentangled import Disentangled, Shape
 from lalia.networks.own import plain_template
@@ -108,9 +109,13 @@ class System(Published[File]):
     def last_stage(self, model: Disentangled) -> Stage:
         """A part whose own stage was left out is trained here."""
         training, job = self.file.training, self.job
-        order = random.Random(0).sample(job.train, len(job.train))
-        examples = NextToken.examples(model, order[: math.ceil(training.share * len(order))])
+
+        def examples(part: Sequence[Dialogue]) -> list[Window]:
+            order = random.Random(0).sample(part, len(part))
+            return NextToken.examples(model, order[: math.ceil(training.share * len(order))])
+
         function_words = [ids[0] for ids in model.tokenizer.encode(training.function_words) if len(ids) == 1]
-        task = training.task(Mixture(function_words, training.batch), examples, NextToken.examples(model, job.valid))
+        objective, valid = Mixture(function_words, training.batch), NextToken.examples(model, job.valid)
+        task = training.task(objective, examples(job.train), valid, more=self.more(examples))
         frozen = [f"{part}_*" for part in _PARTS[:-1] if getattr(training, f"{part}_epochs") and not training.fine_tune]
         return training.stage("The grounded part", [task], frozen=frozen)

@@ -98,6 +98,13 @@ class LowResource:
         training, seed = self._training, self._recipe.seed
         if training.shots:
             model.shots = Shots.of(own, training.shots)
+
+        def made(part: Sequence[Dialogue]) -> list[Window]:
+            part = [dialogue.answered() for dialogue in part]
+            return self._examples(model, part) + (
+                last_replies(model, cloze_questions(part)) if training.reading else []
+            )
+
         rate = training.rate
         adapted: AbstractContextManager[None] = nullcontext()
         if training.tuning == "lora":
@@ -106,9 +113,7 @@ class LowResource:
         elif training.tuning == "soft-prompt":
             rate, adapted = training.soft_rate, adapting.soft_prompt(model, training.soft_tokens, seed)
         with adapted:
-            examples, epochs = self._examples(model, own), training.epochs
-            if training.reading:
-                examples += last_replies(model, cloze_questions(own))
+            examples, epochs = made(own), training.epochs
             if training.source == "mixed":
                 # Each side is passed over as often as it would be in two stages.
                 epochs = training.source_epochs or training.epochs
@@ -118,6 +123,8 @@ class LowResource:
             stage = self._stage(
                 "Target language", examples, NextToken.examples(model, self._corpus.valid), rate, epochs
             )
+            if rest := self._corpus.more(self._recipe.k):
+                stage = replace(stage, tasks=[replace(stage.tasks[0], more=rest.parts(made))])
             self._run(model, stage, "target", seed)
 
     def _student(self, teacher: ReplyModel, own: list[Dialogue]) -> ReplyModel:

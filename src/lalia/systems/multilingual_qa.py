@@ -66,7 +66,7 @@ class File(published.File):
 
 
 class System(Published[File]):
-    file_class, beams = File, 5
+    file_class, beams, streams = File, 5, False
 
     def read(self) -> Sequence[Sequence[Dialogue]]:
         data, training = self.file.data, self.file.training

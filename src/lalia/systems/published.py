@@ -14,6 +14,7 @@ from pydantic import Field
 from torch import nn
 
 from lalia import hardware
+from lalia.batching import Parts
 from lalia.building.generation import Trained
 from lalia.building.job import Job, Settings
 from lalia.data.copies import fingerprint
@@ -48,7 +49,8 @@ class Fitting(Section):
         self, objective: Objective[Any, Any, Any], examples: Sequence[Any], valid: Sequence[Any] = (), **more: Any
     ) -> Task:
         at_once = _CPU_TOKENS if hardware.device().type == "cpu" else _GPU_TOKENS
-        return Task(objective, examples, valid, **{"batch_size": at_once, "batch_examples": self.batch} | more)
+        usual: dict[str, Any] = {"batch_size": at_once, "batch_examples": self.batch}
+        return Task(objective, examples, valid, **usual | more)
 
     def stage(self, name: str, tasks: Sequence[Task], **more: Any) -> Stage:
         epochs = more.setdefault("epochs", self.epochs)
@@ -71,13 +73,16 @@ class Published[Own: File](ABC):
 
     file_class: ClassVar[type[File]]
     beams: ClassVar[int] = 1
+    streams: ClassVar[bool] = True
+    """Whether its tasks take `more` from a mapped file."""
 
     def __init__(self, file: Own, path: str, folder: Path) -> None:
         self.file, self.path, self._folder = file, path, folder
         self.histories: list[History] = []
         self.checkpoint: Callable[[str], Path | None] = lambda stage: None
         data, encoder = file.data, file.encoder and located(file.encoder, folder)
-        job = Job.prepare(self.paths(data.train), self.paths(data.valid) or None, Settings(data.lang, None, encoder))
+        opened = Job.of_any_size if self.streams else Job.prepare
+        job = opened(self.paths(data.train), self.paths(data.valid) or None, Settings(data.lang, None, encoder))
         decoding = decoding_of({"beams": self.beams} | file.decoding, path)
         self.job = replace(job, decoding=decoding, retrieves=file.retrieve)
         more = self.read()
@@ -90,6 +95,10 @@ class Published[Own: File](ABC):
 
     @abstractmethod
     def train(self) -> Trained: ...
+
+    def more[Example](self, make: Callable[[Sequence[Dialogue]], Sequence[Example]]) -> Parts[Example] | None:
+        """Examples from the training dialogues that are not held."""
+        return self.job.rest.parts(lambda part: make([own.answered() for own in part])) if self.job.rest else None
 
     def paths(self, names: Sequence[str]) -> list[str]:
         return [path_from(name, self._folder) for name in names]

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from pydantic import Field
 from transformers import BartConfig, BartForConditionalGeneration
@@ -99,8 +100,9 @@ class System(Published[File]):
             self.run(
                 model, [training.stage("Pre-training", early, epochs=training.pre_training_epochs, floor=0.3)], "early"
             )
-        replying = training.task(NextToken(), self._replies(model, job.train), NextToken.examples(model, job.valid))
-        tasks = [replying, *self._reading(model, _asked(job.train), _asked(job.valid))]
+        replies, valid = partial(self._replies, model), NextToken.examples(model, job.valid)
+        tasks = [training.task(NextToken(), replies(job.train), valid, more=self.more(replies))]
+        tasks += self._reading(model, _asked(job.train), _asked(job.valid), whole=True)
         # Or a few written questions would soon be learned by heart.
         tasks += [replace(own, weight=_MADE_WEIGHT * own.weight) for own in self._reading(model, made, [])]
         self.run(model, [training.stage("Replying and reading", tasks)])
@@ -140,11 +142,16 @@ class System(Published[File]):
             model, [own.with_extra(question=None) if rng.random() < share else own for own in dialogues]
         )
 
-    def _reading(self, model: Writer, histories: Sequence[Dialogue], valid: Sequence[Dialogue]) -> list[Task]:
+    def _reading(
+        self, model: Writer, histories: Sequence[Dialogue], valid: Sequence[Dialogue], whole: bool = False
+    ) -> list[Task]:
+        """`whole` adds the training dialogues that are not held."""
         if not (self._reads and histories and isinstance(model, Reading)):
             return []
-        examples, held = ([AnswerSelection.example(model, own) for own in part] for part in (histories, valid))
-        return [self.file.training.task(AnswerSelection(), examples, held, weight=self.file.training.reading)]
+        training, example = self.file.training, partial(AnswerSelection.example, model)
+        examples, held = [*map(example, histories)], [*map(example, valid)]
+        more = self.more(lambda part: [*map(example, _asked(part))]) if whole else None
+        return [training.task(AnswerSelection(), examples, held, weight=training.reading, more=more)]
 
     def _with_questions(self, tokenizer: TextTokenizer, template: Template) -> list[Dialogue]:
         """The question generator reads the last turns and then the answer, and may copy from them."""

@@ -56,7 +56,8 @@ class System(Published[File]):
     file_class = File
 
     def read(self) -> Sequence[Sequence[Dialogue]]:
-        given = read(self.paths([*self.file.data.train, *self.file.data.valid]))
+        data, rest = self.file.data, self.job.rest
+        given = [*rest.held, *read(self.paths(data.valid))] if rest else read(self.paths([*data.train, *data.valid]))
         self._wrong = wrong_replies(given)
         return [given]
 
@@ -79,21 +80,29 @@ class System(Published[File]):
     def stages(self, model: Matching, examples: list[Talk], valid: list[Talk]) -> list[Stage]:
         training = self.file.training
         rate = training.rate or (3e-5 if isinstance(model, Encoding) else _RECURRENT_RATE)
+
+        def made(part: Sequence[Dialogue]) -> list[Talk]:
+            return talks(model.tokenizer, [own.answered() for own in part], wrong_replies(part))
+
+        more = self.job.rest.parts(made) if self.job.rest else None
+        longer = Consistency.examples(examples), self.more(lambda part: Consistency.examples(made(part)))
         extras = (
-            (training.next_session, NextSession(examples), examples),
-            (training.restoration, Restoration(examples), examples),
-            (training.incoherence, Incoherence(examples), examples),
-            (training.consistency, Consistency(examples), Consistency.examples(examples)),
+            (training.next_session, NextSession(examples), examples, more),
+            (training.restoration, Restoration(examples), examples, more),
+            (training.incoherence, Incoherence(examples), examples, more),
+            (training.consistency, Consistency(examples), *longer),
         )
-        tasks = [training.task(PairMatching(examples), examples, valid)]
+        tasks = [training.task(PairMatching(examples), examples, valid, more=more)]
         tasks += [
-            training.task(own, data, weight=training.alpha)
-            for on, own, data in extras
+            training.task(own, data, weight=training.alpha, more=rest)
+            for on, own, data, rest in extras
             if on and data and training.alpha
         ]
         frozen = lowest(model.network, self.file.model.frozen_layers) if isinstance(model, Encoding) else []
         stages = [training.stage("Matching", tasks, rate=rate, frozen=frozen)]
         if training.post_training_epochs:
-            tasks = [training.task(own, examples) for own in (ScatteredBlanks(examples), NextSession(examples))]
+            tasks = [
+                training.task(own, examples, more=more) for own in (ScatteredBlanks(examples), NextSession(examples))
+            ]
             stages.insert(0, training.stage("Post-training", tasks, rate=rate, epochs=training.post_training_epochs))
         return stages

@@ -13,7 +13,7 @@ from lalia.dialogue import Dialogue
 from lalia.errors import LaliaError
 from lalia.networks.matching import Encoding, lowest
 from lalia.objectives.contrast import Contrast
-from lalia.objectives.talks import talks
+from lalia.objectives.talks import Talk, talks
 from lalia.systems import published
 from lalia.systems.approaches import Count, Positive
 from lalia.systems.config import Section
@@ -71,12 +71,17 @@ class System(Published[File]):
         examples, valid, passages = (
             talks(model.tokenizer, part, self._wrong) for part in (job.train, job.valid, self._passages)
         )
-        tasks = [training.task(Contrast(examples, "reply", training.wrong_replies), examples, valid)]
-        longer = [talk for talk in examples if len(talk.context) > 1]
+        more = self.more(lambda part: talks(model.tokenizer, part, {}))
+        tasks = [training.task(Contrast(examples, "reply", training.wrong_replies), examples, valid, more=more)]
+        longer, more = _with_history(examples), self.more(lambda part: _with_history(talks(model.tokenizer, part, {})))
         if training.wrong_histories and len({talk.group for talk in longer}) > 1:
-            tasks.append(training.task(Contrast(longer, "history", training.wrong_histories), longer))
+            tasks.append(training.task(Contrast(longer, "history", training.wrong_histories), longer, more=more))
         if training.wrong_passages:
             objective = Contrast(passages, "passage", training.wrong_passages)
             tasks.append(training.task(objective, passages, batch_examples=training.passage_batch))
         self.run(model, [training.stage("Matching", tasks, frozen=lowest(model.network, own.frozen_layers))])
         return Trained(model, self.histories, base=base, knowledge=self.file.knowledge)
+
+
+def _with_history(found: Sequence[Talk]) -> list[Talk]:
+    return [talk for talk in found if len(talk.context) > 1]

@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lalia.batching import by_count, by_length
@@ -10,18 +10,41 @@ from lalia.training.stage import Task
 
 
 class Feed:
+    """A pass goes through the examples that are held, and then through any parts.
+
+    Each part takes as many steps as the first, so that a run can resume without reading the earlier ones.
+    """
+
     def __init__(self, task: Task, seed: str, skip: int) -> None:
         self._task, self._seed = task, seed
-        self._lengths = [task.objective.length(example) for example in task.train]
-        self.steps_an_epoch = len(self._epoch(0))
-        batches = (batch for epoch in itertools.count() for batch in self._epoch(epoch))
-        self._batches: Iterator[list[int]] = itertools.islice(batches, skip, None)
+        self._first = task.more.make(0) if task.more else ()
+        self._part_steps = len(self._batches(self._first, "0/0"))
+        self.steps_an_epoch = len(self._batches(task.train, "0")) + self._parts * self._part_steps
+        self._coming = self._after(skip)
 
     def take(self) -> list[Any]:
-        return [self._task.train[i] for i in next(self._batches)]
+        return next(self._coming)
 
-    def _epoch(self, epoch: int) -> list[list[int]]:
-        task, rng = self._task, random.Random(f"{self._seed}/{epoch}")
+    @property
+    def _parts(self) -> int:
+        return self._task.more.count if self._task.more and self._first else 0
+
+    def _after(self, skip: int) -> Iterator[list[Any]]:
+        for epoch in itertools.count():
+            held = self._batches(self._task.train, str(epoch))
+            yield from held[skip:]
+            skip = max(skip - len(held), 0)
+            for part in range(self._parts):
+                if self._task.more and skip < self._part_steps:
+                    batches = self._batches((part and self._task.more.make(part)) or self._first, f"{epoch}/{part}")
+                    yield from itertools.islice(itertools.cycle(batches), skip, self._part_steps)
+                skip = max(skip - self._part_steps, 0)
+
+    def _batches(self, examples: Sequence[Any], name: str) -> list[list[Any]]:
+        task, rng = self._task, random.Random(f"{self._seed}/{name}")
+        lengths = [*map(task.objective.length, examples)]
         if task.batch_examples:
-            return by_count(self._lengths, task.batch_examples, rng)
-        return by_length(self._lengths, task.batch_size, rng)
+            found = by_count(lengths, task.batch_examples, rng)
+        else:
+            found = by_length(lengths, task.batch_size, rng)
+        return [[examples[i] for i in batch] for batch in found]

@@ -65,14 +65,14 @@ def _run(
     seed: str,
 ) -> None:
     history = histories[-1]
-    if not all(task.train for task in stage.tasks):
+    feeds = [Feed(task, f"{seed}/{i}", history.step) for i, task in enumerate(stage.tasks)]
+    if not all(feed.steps_an_epoch for feed in feeds):
         raise LaliaError(f"{stage.name}: there is nothing to learn from. Check that the dialogues have replies.")
     best = saved.get("best", {})
     if history.step:
         updater.restore(saved)
         note(f"{stage.name}: going on from step {history.step}.")
     saved.clear()
-    feeds = [Feed(task, f"{seed}/{i}", history.step) for i, task in enumerate(stage.tasks)]
     schedule = Schedule(stage, history, feeds[0].steps_an_epoch)
     began = time.monotonic() - history.seconds
     with progress(stage.name) as show, deferred_interrupt() as interrupted:
@@ -142,4 +142,6 @@ def _identity(model: nn.Module, stages: Sequence[Stage], seed: int) -> str:
         for task in stage.tasks:
             for item in (task.weight, task.batch_examples or task.batch_size, *task.train, *task.valid):
                 digest.update(repr(item).encode())
+            if task.more:
+                digest.update(repr(task.more).encode())
     return digest.hexdigest()

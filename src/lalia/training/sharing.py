@@ -24,7 +24,9 @@ def updater_of(model: nn.Module, stage: Stage) -> Iterator[Updater]:
         from lalia.training import sharding
 
         divided = sharding.is_wanted(model, stage)
-        bare = replace(stage, tasks=[replace(own, train=(), valid=own.valid if divided else ()) for own in stage.tasks])
+        bare = replace(
+            stage, tasks=[replace(own, train=(), more=None, valid=own.valid if divided else ()) for own in stage.tasks]
+        )
         team.tell([(model, bare, divided)] * (team.size() - 1))
         if divided:
             note(f"{stage.name}: the weights are divided among {team.size()} processes.")

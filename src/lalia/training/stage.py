@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from lalia.batching import Parts
 from lalia.objectives.objective import Objective
 
 
@@ -21,6 +22,8 @@ class Task:
     """How much of a batch goes through the model at once. It changes memory, not the update."""
     batch_examples: int | None = None
     """If given, every batch has this many examples, and `batch_size` only bounds what goes through at once."""
+    more: Parts[Any] | None = None
+    """To train on beside `train`, from data that is too large to hold."""
 
 
 @dataclass(frozen=True)
