@@ -1,5 +1,6 @@
 """The kinds of array that a bot computes with."""
 
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,12 @@ Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 _FEW_ROWS = 32
+
+
+def labels_of(keys: Iterable[Hashable]) -> NDArray[np.int64]:
+    """Numbered in the order in which they first appear."""
+    seen: dict[Hashable, int] = {}
+    return np.fromiter((seen.setdefault(own, len(seen)) for own in keys), np.int64)
 
 
 def unit(vectors: Floats) -> Floats:

@@ -17,7 +17,7 @@ from lalia.console import in_batches, note
 from lalia.data import Data, read
 from lalia.data.unpacking import one_file
 from lalia.endpoint import KEY, Client, Endpoint
-from lalia.errors import LaliaError, require_choice
+from lalia.errors import LaliaError, listed, require_choice
 from lalia.files import flush, scratch_beside, write_text, writing
 from lalia.journal import Journal
 from lalia.server.settings import is_loopback
@@ -71,8 +71,7 @@ def create(
     if truth and any(own.reference for own in asked):
         asked = [own for own in asked if own.reference]
     language = language_code(lang or dialogues[0].lang or detect([turn for own in asked for turn in own.history.turns]))
-    listed = (name.strip().lower() for name in (criteria.split(",") if isinstance(criteria, str) else criteria))
-    form, wanted = form.lower(), tuple(dict.fromkeys(filter(None, listed)))
+    form, wanted = form.lower(), tuple(dict.fromkeys(listed(criteria)))
     length = min((15 if form == PAIRS else 5) if pages is None else pages, len(asked))
     design = Design(form, wanted, scale, length, overlap, checks, age, language)
 

@@ -11,7 +11,7 @@ from lalia.augmenting.teacher import TEMPERATURE, Lesson, Teacher
 from lalia.console import note
 from lalia.dialogue import Dialogue
 from lalia.endpoint import Client
-from lalia.errors import LaliaError, require_choice
+from lalia.errors import LaliaError, listed, require_choice
 from lalia.journal import Journal
 from lalia.text.language import language_code
 from lalia.translation.request import Engine, source_language
@@ -47,7 +47,7 @@ class Plan:
         lang: str | None,
         seed: int,
     ) -> Self:
-        given = [name.strip().lower() for name in (noise.split(",") if isinstance(noise, str) else noise or ())]
+        given = listed(noise)
         for name in given:
             require_choice("kind of noise", name, ("all", *KINDS))
         everything = "all" in given or not (given or paraphrase or teacher)

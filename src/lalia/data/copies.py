@@ -3,7 +3,7 @@
 import hashlib
 import json
 from array import array
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from lalia.arrays import labels_of
 from lalia.batching import chunks
 from lalia.console import note
 from lalia.dialogue import Dialogue
@@ -111,12 +112,6 @@ class _WordNumbers(dict[str, tuple[int, ...]]):
         if len(token) < 24:
             self[token] = found
         return found
-
-
-def labels_of(keys: Iterable[Hashable]) -> Labels:
-    """Numbered in the order in which they first appear."""
-    seen: dict[Hashable, int] = {}
-    return np.fromiter((seen.setdefault(own, len(seen)) for own in keys), np.int64)
 
 
 def joined(first: Labels, second: Labels) -> Labels:

@@ -13,7 +13,7 @@ import regex
 from lalia.console import note
 from lalia.data.formats import jsonl
 from lalia.data.formats.file import File, NoDialogues
-from lalia.data.reading import dialogues_of
+from lalia.data.reading import announce_dropped, dialogues_of
 from lalia.data.unpacking import contents
 from lalia.dialogue import Dialogue
 from lalia.errors import LaliaError
@@ -38,9 +38,13 @@ _OWN_SHARE = 0.5
 _TELLING_WORDS = 5
 
 
+def paths_of(text: Text) -> list[str]:
+    return [os.fspath(path) for path in ([text] if isinstance(text, str | os.PathLike) else text)]
+
+
 def passages(text: Text, code: str) -> list[Dialogue]:
     """Runs of lines, or of a long line's sentences, as turns. No passage comes twice."""
-    paths = [os.fspath(path) for path in ([text] if isinstance(text, str | os.PathLike) else text)]
+    paths = paths_of(text)
     dropped: Counter[str] = Counter()
     files = [File(name, data) for path in paths for name, data in contents(path, dropped)]
     every = math.ceil(sum(len(file.data) for file in files) / MAX_BYTES) or 1
@@ -56,8 +60,7 @@ def passages(text: Text, code: str) -> list[Dialogue]:
             note(f"Passed over: {cause}")
         else:
             found += _grouped(_turns(lines, code))
-    for reason, count in (+dropped).items():
-        note(f"Left out {reason}: {count:,}.")
+    announce_dropped(dropped)
     if not found:
         raise LaliaError(f"{', '.join(paths)}: there is no text in it. Give a file of sentences or paragraphs.")
     return list({tuple(passage.turns): passage for passage in found}.values())

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from lalia.arrays import labels_of
 from lalia.console import note
-from lalia.data.copies import Copies, Labels, joined, labels_of
+from lalia.data.copies import Copies, Labels, joined
 from lalia.dialogue import Dialogue
 from lalia.errors import LaliaError
 

@@ -14,7 +14,7 @@ from lalia.console import note
 from lalia.data.formats import delimited, table, workbooks
 from lalia.data.formats.file import File, Options
 from lalia.data.formats.records import to_dialogue
-from lalia.data.plain import Text
+from lalia.data.plain import Text, paths_of
 from lalia.data.reading import dialogues_of
 from lalia.data.tags import tagged_language
 from lalia.data.unpacking import files_of
@@ -50,7 +50,7 @@ class Shelf:
 
 def read_documents(given: Text) -> Shelf:
     """A document is named by its path below what was given, so no source shows the owner's folders."""
-    paths = [os.fspath(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
+    paths = paths_of(given)
     shelf, characters = Shelf(), 0
     for path in paths:
         for place, data in _files(path, shelf):

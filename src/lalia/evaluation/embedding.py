@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from lalia.arrays import unit
 from lalia.data.formats.file import File
 from lalia.data.unpacking import contents
 from lalia.errors import LaliaError
@@ -56,10 +57,10 @@ def similarities(answers: Sequence[Answer], vectors: Mapping[str, Array]) -> lis
 def _scores(own: Array, other: Array) -> tuple[float, float, float]:
     if not (len(own) and len(other)):
         return 0.0, 0.0, 0.0
-    cosines = _unit(own) @ _unit(other).T
+    cosines = unit(own) @ unit(other).T
     return (
-        float(_unit(own.mean(0)) @ _unit(other.mean(0))),
-        float(_unit(_extrema(own)) @ _unit(_extrema(other))),
+        float(unit(own.mean(0)) @ unit(other.mean(0))),
+        float(unit(_extrema(own)) @ unit(_extrema(other))),
         float(cosines.max(0).mean() + cosines.max(1).mean()) / 2,
     )
 
@@ -68,7 +69,3 @@ def _extrema(vectors: Array) -> Array:
     highest, lowest = vectors.max(0), vectors.min(0)
     extrema: Array = np.where(highest >= -lowest, highest, lowest)
     return extrema
-
-
-def _unit(vectors: Array) -> Array:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from lalia.errors import LaliaError, require_choice
+from lalia.errors import LaliaError, listed, require_choice
 from lalia.evaluation import overlap
 from lalia.evaluation.observations import Answer, Kind, Likelihood, Observations, Place
 from lalia.evaluation.overlap import Sums
@@ -67,9 +67,9 @@ def chosen(names: str | Sequence[str] | None, kinds: Sequence[Kind] | None = Non
         if (own.needs not in OF_SOME_BOTS if kinds is None else own.needs in kinds)
     ]
     found: list[str] = []
-    for name in (name.strip().lower() for name in (names.split(",") if isinstance(names, str) else names or ())):
+    for name in listed(names):
         family = [own for own in offered if name == "all" or own.startswith(f"{name}_")]
-        found += family if name in ("all", "bertscore", "embedding") else filter(None, [name])
+        found += family if name in ("all", "bertscore", "embedding") else [name]
     for name in found:
         if kinds is not None and metric(name).needs not in kinds:
             raise LaliaError(f"{name} needs a bot, so use lalia eval. Here, choose from: {', '.join(offered)}.")

@@ -6,14 +6,13 @@ from dataclasses import replace
 
 from lalia.augmenting.noise import Typist
 from lalia.dialogue import Exchange
-from lalia.errors import require_choice
+from lalia.errors import listed, require_choice
 
 INPUTS = {"unaccented": "accents", "transliterated": "latin", "code_switched": "switch"}
 
 
 def chosen(names: str | Sequence[str] | None) -> list[str]:
-    given = names.split(",") if isinstance(names, str) else names or ()
-    found = [name.strip().lower().replace("-", "_") for name in given if name.strip()]
+    found = [name.replace("-", "_") for name in listed(names)]
     for name in found:
         require_choice("kind of input", name, ["all", *INPUTS])
     return list(INPUTS if "all" in found else dict.fromkeys(found))

@@ -1,7 +1,5 @@
 """Dialogues to the token ids that a generator reads. Nothing here imports torch."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A generator and a sentence encoder on the compiled runtime. Nothing here imports torch."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

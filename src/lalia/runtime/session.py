@@ -1,7 +1,5 @@
 """A compiled network, opened in onnxruntime."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass

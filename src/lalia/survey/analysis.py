@@ -1,7 +1,7 @@
 """What one group's ratings say: the people's, or a model's."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from lalia.arrays import Flags, Integers
+from lalia.arrays import Flags, Integers, labels_of
 from lalia.evaluation.intervals import holm
 from lalia.survey import statistics
 from lalia.survey.ratings import Rating
@@ -101,8 +101,8 @@ class _Criterion:
     def __init__(self, ratings: Sequence[Rating]) -> None:
         self._name, self._paired = ratings[0].criterion, bool(ratings[0].against)
         names = [own.system for own in ratings] + [own.against or own.system for own in ratings]
-        self._systems, sides = list(dict.fromkeys(names)), _numbered(names).reshape(2, -1)
-        self._raters, self._items = (_numbered(own[part] for own in ratings) for part in (0, 1))
+        self._systems, sides = list(dict.fromkeys(names)), labels_of(names).reshape(2, -1)
+        self._raters, self._items = (labels_of(own[part] for own in ratings) for part in (0, 1))
         scores = np.array([own.score for own in ratings])
         self._left, self._right, self._scores = (
             sides.min(0),
@@ -159,8 +159,3 @@ def _corrected(tests: Sequence[tuple[Comparison, Uncertain]]) -> Iterator[Compar
         more = None if growth is None else math.ceil(own.ratings * (growth - 1))
         corrected = None if own.mann_whitney_p is None else other
         yield replace(own, paired_p_holm=p, mann_whitney_p_holm=corrected, more_ratings=more)
-
-
-def _numbered(names: Iterable[object]) -> Integers:
-    numbers: dict[object, int] = {}
-    return np.array([numbers.setdefault(name, len(numbers)) for name in names])

@@ -1,7 +1,5 @@
 """How well automatic measures agree with people, reply by reply."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from lalia.errors import LaliaError, require_choice
 
-SCALES, PAIRS = FORMS = ("scales", "pairs")
+FORMS = ("scales", PAIRS := "pairs")
 TIE = "tie"
 MAX_ITEMS, MAX_SYSTEMS, MAX_CRITERIA, MAX_PAGES = 5_000, 12, 12, 200
 

@@ -1,7 +1,5 @@
 """A report's figures and tables. A model's ratings are never mixed with people's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """The systems that a recipe can name. Nothing here imports torch until one is opened."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
