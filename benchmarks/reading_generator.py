@@ -30,7 +30,7 @@ VARIANTS = {
     "no-updater": {"model.updater": False},
     "no-reading": {"training.reading": 0},
     "seq2seq": {"model.network": "seq2seq"},
-    "transformer": {"model.network": "transformer", "model.layers": 2},
+    "transformer": {"model.network": "transformer", "model.layers": 2, "training.rate": 1e-3},
     "rules": {},
 }
 bench = Ablation(__doc__, "reading_generator")

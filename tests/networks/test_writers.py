@@ -15,6 +15,7 @@ from lalia.objectives.experts import BothWays
 from lalia.objectives.next_token import NextToken
 from lalia.objectives.writing import written
 from lalia.runtime.eager import Eager
+from lalia.text.normalise import words
 from lalia.text.spans import answer_spans
 from lalia.training import Stage, Task, train
 from lalia.vocabulary.fresh import fresh_tokenizer
@@ -146,6 +147,9 @@ def test_both_losses_reach_the_encoder_and_the_answer_never_reaches_the_reply(se
         assert torch.autograd.grad(loss, model.memories[0].gate.weight)[0].abs().sum() > 0
     assert model.windows(asked, [8]) == model.windows(asked.with_extra(answer="Ναι"), [8])
     assert model.unsaid([asked, GREEK[0].with_extra(question="Τι;")])[0] in " ".join(asked.turns)
+    others = [own.with_extra(question="Τι;") for own in GREEK[200:230]]
+    for own, answer in zip(others, model.unsaid(others), strict=True):
+        assert set(words(answer)) <= set(words(" ".join(own.turns)))
 
 
 def test_an_answer_is_its_latest_match_or_else_its_longest_pieces():

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Literal
 
 import numpy as np
+import regex
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, scaled_dot_product_attention
 
+from lalia.arrays import Flags
 from lalia.dialogue import Dialogue
 from lalia.models.padding import padded
 from lalia.models.template import Ids, Template
@@ -17,12 +19,14 @@ from lalia.models.tokenizer import TextTokenizer
 from lalia.networks.own import OwnWriter, State, cut_after
 from lalia.networks.parts import HIDDEN, Words, mean_of, nested, recurrent, shares
 from lalia.networks.shapes import Share, Size
+from lalia.text.normalise import is_unspaced
 from lalia.vocabulary.fresh import END, PART
 
 _PLACES = 64
 """Later words, and earlier turns, share the last position."""
 _FIXED_TURNS, _FIXED_WORDS = 5, 32
 _LONGEST_ANSWER = 24
+_WORD_END, _WORD_GOES_ON = regex.compile(r"(?:\w|<0x..>)$"), regex.compile(r"\w|<0x")
 
 
 @dataclass(frozen=True)
@@ -181,11 +185,21 @@ class Reading(OwnWriter):
 
     @torch.no_grad()
     def unsaid(self, dialogues: Sequence[Dialogue]) -> list[str]:
-        """For each one's question, the run of tokens in one turn with the best expected F1."""
+        """For each one's question, the run of whole words in one turn with the best expected F1."""
         sources = [self.prompt(dialogue) for dialogue in dialogues]
         histories = [cut_after(source, PART)[1] for source in sources]
         chances = np.split(self.selection(sources).sigmoid().cpu().numpy(), [*accumulate(map(len, histories))][:-1])
-        return [self.tokenizer.decode(_best_run(*own)).strip() for own in zip(histories, chances, strict=True)]
+        runs = (_best_run(ids, own, self._edges(ids)) for ids, own in zip(histories, chances, strict=True))
+        return [self.tokenizer.decode(run).strip() for run in runs]
+
+    def _edges(self, ids: Ids) -> Flags:
+        """Before each token and after the last, whether that is not inside a word."""
+        if is_unspaced(self.tokenizer.decode(ids)):
+            return np.ones(len(ids) + 1, bool)
+        pieces = [self.tokenizer.backend.id_to_token(token) or "" for token in ids]
+        return np.array(
+            [True, *(not (_WORD_END.search(a) and _WORD_GOES_ON.match(b)) for a, b in pairwise(pieces)), True]
+        )
 
     def _embedded(self, vectors: Tensor, mask: Tensor) -> Tensor:
         places = torch.arange(mask.shape[1], device=self.device).clamp(max=_PLACES - 1)
@@ -200,11 +214,12 @@ def _overlaps(ids: Tensor, asked: Tensor, age: Tensor) -> Tensor:
     return ((in_question + 2 * in_last.long() + 4 * elsewhere.any(-1)) * (flat != END)).view_as(ids)
 
 
-def _best_run(ids: Ids, chances: np.ndarray) -> Ids:
+def _best_run(ids: Ids, chances: np.ndarray, edges: Flags) -> Ids:
     ends = np.array(ids) == END
     sums, turns = np.cumsum([0, *chances * ~ends]), np.cumsum([0, *ends])
     starts = np.arange(len(ids))[:, None]
     stops = np.minimum(starts + np.arange(1, _LONGEST_ANSWER + 1), len(ids))
     expected = (sums[stops] - sums[starts]) / (stops - starts + sums[-1]) * (turns[stops] == turns[starts])
+    expected *= edges[starts] & edges[stops]
     start, length = np.unravel_index(expected.argmax(), expected.shape)
     return ids[start : stops[start, length]]
