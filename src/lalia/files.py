@@ -1,16 +1,21 @@
 """Writing files so that a crash or a full disk never leaves half of one."""
 
+import glob
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from safetensors import SafetensorError
 
 from lalia.errors import LaliaError
+
+_SCRATCH = "lalia-unfinished"
 
 
 @contextmanager
@@ -38,10 +43,23 @@ def atomic(path: Path) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
 
 
-def scratch_beside(path: Path) -> tempfile.TemporaryDirectory[str]:
-    """A hidden folder on the same disk, from which finished work can be renamed to `path`."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return tempfile.TemporaryDirectory(prefix=f".{path.name}-", dir=path.parent)
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """A hidden folder on the same disk, from which finished work can be renamed to `path`.
+
+    Any that a killed process left for the same `path` is removed.
+    """
+    prefix = f".{path.name}-"
+    with ExitStack() as stack:
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            for other in list(path.parent.glob(f"{glob.escape(prefix)}*/{_SCRATCH}")):
+                with suppress(OSError), FileLock(other.with_suffix(".lock"), blocking=False):
+                    shutil.rmtree(other.parent)
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=prefix, dir=path.parent)), _SCRATCH)
+            stack.enter_context(FileLock(scratch.with_suffix(".lock")))
+            scratch.mkdir()
+        yield scratch
 
 
 def flush(path: Path) -> None:

@@ -147,7 +147,7 @@ def test_both_losses_reach_the_encoder_and_the_answer_never_reaches_the_reply(se
         assert torch.autograd.grad(loss, model.memories[0].gate.weight)[0].abs().sum() > 0
     assert model.windows(asked, [8]) == model.windows(asked.with_extra(answer="Ναι"), [8])
     assert model.unsaid([asked, GREEK[0].with_extra(question="Τι;")])[0] in " ".join(asked.turns)
-    others = [own.with_extra(question="Τι;") for own in GREEK[200:230]]
+    others = [Dialogue.of(*own.turns[0].split()[:3]).with_extra(question="Τι;") for own in GREEK[200:230]]
     for own, answer in zip(others, model.unsaid(others), strict=True):
         assert set(words(answer)) <= set(words(" ".join(own.turns)))
 

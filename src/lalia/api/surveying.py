@@ -90,10 +90,8 @@ def create(
         sources.append((TRUTH, lambda: [own.reference or "" for own in asked]))
     _check_names([name for name, _ in sources], design)
 
-    with writing(out):
-        scratch = scratch_beside(out.resolve())
-    with scratch:
-        (unfinished := Path(scratch.name) / "new").mkdir(0o700)
+    with scratch_beside(out.resolve()) as scratch:
+        (unfinished := scratch / "new").mkdir(0o700)
         write_text(unfinished / wording.FILE, _interface(text, design))
         Wording.read(os.fspath(unfinished / wording.FILE), design.criteria)
         texts = {name: source() for name, source in sources}

@@ -39,8 +39,8 @@ def add_reader(base: Checkpoint, folder: Path, texts: Sequence[str]) -> None:
     from lalia.models.reader import save_reader
 
     with writing(folder), scratch_beside(folder / READER) as scratch:
-        save_reader(base, Path(scratch) / READER)
-        _settle(Path(scratch) / READER, folder / READER, folder)
+        save_reader(base, scratch / READER)
+        _settle(scratch / READER, folder / READER, folder)
     Opener(folder, texts, building=True).pairs(READER)
 
 
@@ -62,7 +62,7 @@ def add_documents(
     ]
     name = f"{shelf.fingerprint}-{time.time_ns():x}"
     with writing(folder), scratch_beside(folder / FOLDER / name) as scratch:
-        (unfinished := Path(scratch) / name).mkdir()
+        (unfinished := scratch / name).mkdir()
         library.save(unfinished)
         write_json(unfinished / "spelling.json", vars(Spelling.fit(own, encoder.whole_words())))
         _settle(unfinished, folder / FOLDER / name, folder)

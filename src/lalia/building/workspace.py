@@ -98,6 +98,8 @@ class Workspace:
             self.record("identity", identity)
         with writing(self.bot):
             self.bot.mkdir(exist_ok=True)
+            for torn in self.bot.rglob(".tmp*"):  # What safetensors was writing when a build was killed.
+                torn.unlink()
 
     def _checkpoints(self) -> list[Path]:
         return list(self.folder.glob(f"{self.checkpoint.stem}*{self.checkpoint.suffix}"))

@@ -18,9 +18,8 @@ def staged(out: Path, format: str, overwrite: bool) -> Iterator[Path]:
     target, single = out.resolve(), format == "gguf"
     with writing(out):
         _check(out, single, overwrite)
-        scratch = scratch_beside(target)
-    with scratch, writing(out):
-        unfinished = Path(scratch.name) / "new"
+    with scratch_beside(target) as scratch, writing(out):
+        unfinished = scratch / "new"
         if not single:
             unfinished.mkdir()
         yield unfinished
@@ -32,7 +31,7 @@ def staged(out: Path, format: str, overwrite: bool) -> Iterator[Path]:
             flush(path)
         _check(out, single, overwrite)
         if target.is_dir():
-            target.rename(Path(scratch.name) / "old")
+            target.rename(scratch / "old")
         unfinished.replace(target)
 
 

@@ -114,9 +114,8 @@ class Opener:
         with writing(folder):
             for stale in folder.parent.glob(f"*{part}-*") if self.building else ():
                 shutil.rmtree(stale)
-            scratch = scratch_beside(folder)
-        with scratch:
-            (unfinished := Path(scratch.name) / folder.name).mkdir()
+        with scratch_beside(folder) as scratch:
+            (unfinished := scratch / folder.name).mkdir()
             try:
                 facts: dict[str, Any] = work(saved, texts, unfinished)
             except Unfit as reason:

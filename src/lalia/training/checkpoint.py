@@ -15,7 +15,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from lalia.errors import LaliaError
-from lalia.files import atomic
+from lalia.files import flush, scratch_beside, writing
 from lalia.training.stage import History
 
 FORMAT_VERSION = 1
@@ -42,8 +42,11 @@ class Checkpoints:
         start = time.monotonic()
         tensors = {f"{g}/{name}": t.detach().contiguous() for g, group in groups.items() for name, t in group.items()}
         record = {"format": FORMAT_VERSION, "identity": self._identity, "stages": [asdict(h) for h in histories]}
-        with atomic(self._path) as temporary:
-            save_file(tensors, temporary, {"lalia": json.dumps(record)})
+        # safetensors has a temporary file of its own, which a kill would leave beside the checkpoint.
+        with scratch_beside(self._path) as scratch, writing(self._path):
+            save_file(tensors, whole := scratch / self._path.name, {"lalia": json.dumps(record)})
+            flush(whole)
+            whole.replace(self._path)
         now = time.monotonic()
         self._next = now + max(MIN_INTERVAL_SECONDS, (now - start) / MAX_TIME_SHARE)
 
