@@ -1,12 +1,21 @@
 """Running the command line as a user would, with its time and peak memory."""
 
 import json
-import os
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+# A child starts with its parent's peak, so a small process stands between.
+_WATCHER = """
+import os, sys
+_, ended, usage = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as file:
+    file.write(str(usage.ru_maxrss))
+sys.exit(os.waitstatus_to_exitcode(ended))
+"""
 
 
 @dataclass(frozen=True)
@@ -18,13 +27,12 @@ class Run:
 
 def lalia(*arguments: object, status: int = 0) -> Run:
     start = time.monotonic()
-    with subprocess.Popen([sys.executable, "-m", "lalia", *map(str, arguments)], stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        output = process.stdout.read().decode()
-        _, ended, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(ended) != status:
-        sys.exit(f"lalia {arguments[0]} failed")
-    return Run(output, time.monotonic() - start, usage.ru_maxrss * 1024 / 1e9)
+    with tempfile.NamedTemporaryFile("r") as peak:
+        command = [sys.executable, "-S", "-c", _WATCHER, peak.name, sys.executable, "-m", "lalia", *map(str, arguments)]
+        done = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=False)
+        if done.returncode != status:
+            sys.exit(f"lalia {arguments[0]} failed")
+        return Run(done.stdout, time.monotonic() - start, int(peak.read()) * 1024 / 1e9)
 
 
 def report(name: str, run: Run) -> None:

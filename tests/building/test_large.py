@@ -9,12 +9,14 @@ import lalia
 from lalia import LaliaError
 from lalia.batching import Parts
 from lalia.building import job, made, streaming
+from lalia.building.generation import generator_stage
 from lalia.data import mapped
 from lalia.data.mapped import Losses, Mapped
 from lalia.data.seen import Seen
 from lalia.objectives.next_token import NextToken
 from lalia.training import Task
 from lalia.training.feed import Feed
+from lalia.vocabulary.fit import Savings
 
 LINES = [json.dumps(own.to_json(), ensure_ascii=False) for own in GREEK[:150]]
 
@@ -97,3 +99,11 @@ def test_plain_dialogues_leave_room_for_those_that_were_made():
     assert made.plain_beside(own, [], 10) == own.train
     kept = made.plain_beside(own, [lalia.Dialogue.of("a" * 2_000, "b" * 1_000)], 5_000)
     assert len("".join(t for d in kept[:-1] for t in d.turns)) < 2_000 <= len("".join(t for d in kept for t in d.turns))
+
+
+def test_little_time_means_smaller_batches_and_less_validation(prepared):
+    model, savings = prepared("gpt2"), Savings(1, 1, 0, False, 1, 1)
+    long, short = (generator_stage(model, savings, GREEK * 9, GREEK[:100], tokens=n).tasks[0] for n in (1e9, 10_000))
+    assert long.valid == NextToken.examples(model, GREEK[:100])
+    assert 600 < sum(map(len, short.valid)) < 1_500 < sum(map(len, long.valid))
+    assert short.batch_size == long.batch_size // 2

@@ -10,8 +10,8 @@ from itertools import chain
 from lalia import hardware
 from lalia.augmenting.noise import with_assistant
 from lalia.bot.settings import Knowledge
+from lalia.building import calibration
 from lalia.building.budget import Budget
-from lalia.building.calibration import calibrate
 from lalia.building.job import Job
 from lalia.building.made import is_grounded, made_dialogues, made_texts, plain_beside
 from lalia.building.streaming import Stream
@@ -41,6 +41,8 @@ MIN_BORROWING_SHARE = 0.1
 _CPU_BATCH, _GPU_BATCH = 768, 2_048
 _STEPS_AN_EPOCH = 150
 """Batches shrink, down to half, to make this many."""
+_VALIDATED_SHARE, _LEAST_VALIDATED = 0.12, 1_000
+"""The most tokens to validate on, as a share of those that there is time to train on; and the fewest."""
 # Tuned on XLM-R (a rate of 1.6e-4, and 6e-5 with blanks) and SmolLM2-135M (7e-4).
 _RATE_SCALE, _NEW_ROWS_FACTOR, _BLANKS_FACTOR = 2.1, 8.0, 0.38
 _BLANKS_ROWS_FACTOR = 0.15
@@ -79,6 +81,7 @@ class Generation:
         self._job, self._workspace, self._budget, self._hashing = job, workspace, budget, 0.0
         if workspace.get("flops") is None:
             workspace.record("blanks", job.blanks)
+            workspace.record("paced", True)
             workspace.record("flops", hardware.flops())
 
     def prepare(self, base: Checkpoint) -> tuple[ReplyModel, Savings]:
@@ -97,7 +100,9 @@ class Generation:
         characters = self._tokens(cost_of(model)) * _CHARACTERS_A_TOKEN
         made = made_dialogues(job, self._workspace.bot, characters)
         plain = plain_beside(job, made, characters)
-        own = generator_stage(model, savings, plain, job.valid, settings.steps, settings.rate, made)
+        # A build that an earlier release began has no such record, and its checkpoint needs the same batches.
+        tokens = self._by_clock(cost_of(model)) if self._workspace.get("paced") else math.inf
+        own = generator_stage(model, savings, plain, job.valid, settings.steps, settings.rate, made, tokens)
         borrowed, histories, held_out = self._borrowed(cost_of(model)), [], []
         if borrowed:
             histories = train(
@@ -117,7 +122,7 @@ class Generation:
         )
         passes = histories[-1].examples / len(own.tasks[0].train)
         note(f"Trained the generator for {histories[-1].step:,} steps, {passes:.1f} passes.")
-        calibrate(model, own.tasks[0].valid)
+        calibration.calibrate(model, own.tasks[0].valid)
         return Trained(
             model, histories, source, before, observe.in_training(model, held_out), grounded=is_grounded(job)
         )
@@ -140,9 +145,10 @@ class Generation:
 
     def _tokens(self, cost: int) -> float:
         """How many tokens the generator will train on."""
-        steps, seconds = self._job.settings.steps, self._job.settings.seconds
-        by_steps = [steps * batch_tokens()] if steps else []
-        return min(by_steps + ([GENERATOR_SHARE * seconds * self._speed(cost)] if seconds else []))
+        return min((self._job.settings.steps or math.inf) * batch_tokens(), self._by_clock(cost))
+
+    def _by_clock(self, cost: int) -> float:
+        return GENERATOR_SHARE * (self._job.settings.seconds or math.inf) * self._speed(cost)
 
     def _speed(self, cost: int) -> float:
         """A rough forecast of tokens a second: six operations a parameter, at about half the device's peak."""
@@ -151,8 +157,9 @@ class Generation:
     def _seconds(self, model: ReplyModel) -> float | None:
         """After training come saving and loading, which grow with the weights, and tuning, which takes what it gets."""
         size, budget = model.network.num_parameters(), self._budget
-        closing = 5 + size / 2e7 + (4_000 + 16 * model.template.reply_tokens) / self._speed(cost_of(model))
-        return budget.share(keeping=self._hashing + closing + min(0.04 * (budget.seconds or 0), 3 * closing))
+        calibrating = min(calibration.TOKENS, _validated(self._by_clock(cost_of(model)))) / 3
+        closing = 5 + size / 2e7 + (calibrating + 16 * model.template.reply_tokens) / self._speed(cost_of(model))
+        return budget.share(keeping=self._hashing + closing + min(0.05 * (budget.seconds or 0), 3 * closing))
 
     def _borrowed(self, cost: int) -> list[Dialogue]:
         """Somewhat more than there is time for, or nothing if that is too little to matter."""
@@ -206,9 +213,13 @@ def generator_stage(
     steps: int | None = None,
     rate: float | None = None,
     made: Sequence[Dialogue] = (),
+    tokens: float = math.inf,
 ) -> Stage:
+    """If there is time for only few `tokens`, the batches are smaller, and so is the validation."""
     examples = NextToken.examples(model, train, openings=True) + last_replies(model, made)
-    task = Task(NextToken(), examples, NextToken.examples(model, valid), batch_size=_batch_size(examples))
+    held = NextToken.examples(model, valid)
+    held = held[:: int(sum(map(len, held)) / _validated(tokens)) + 1]
+    task = Task(NextToken(), examples, held, batch_size=_batch_size(examples, tokens))
     usual = EPOCHS_WITH_NEW_ROWS if savings.extended else EPOCHS
     epochs = None if steps else max(usual, min(MIN_STEPS * task.batch_size / sum(map(len, examples)), 4 * usual))
     rate = rate or _rate(model)
@@ -216,8 +227,12 @@ def generator_stage(
     return Stage("Training the generator", [task], steps, epochs, rate=rate, embedding_factor=factor, whiten=True)
 
 
-def _batch_size(examples: Sequence[Window]) -> int:
-    return min(max(sum(map(len, examples)) // _STEPS_AN_EPOCH, batch_tokens() // 2), batch_tokens())
+def _validated(tokens: float) -> float:
+    return max(_VALIDATED_SHARE * tokens, _LEAST_VALIDATED)
+
+
+def _batch_size(examples: Sequence[Window], tokens: float = math.inf) -> int:
+    return min(max(int(min(sum(map(len, examples)), tokens)) // _STEPS_AN_EPOCH, batch_tokens() // 2), batch_tokens())
 
 
 def _rate(model: ReplyModel) -> float:

@@ -64,7 +64,7 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
         "Scoring",
         dialogues,
         lambda part: observe.likelihoods(bot.generator, part),
-        32,
+        8,
         budget.share(0.25, _REPORT_SECONDS),
     )
     simple.likelihoods = [characters.likelihood(part) for part in dialogues[: len(own.likelihoods)]]
