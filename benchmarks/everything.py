@@ -25,9 +25,10 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path)
 parser.add_argument("bot", type=Path)
 parser.add_argument("out", type=Path, help="a new folder")
-parser.add_argument("--size", type=int, default=10, help="dialogues in the small input; data commands get 100 times")
+parser.add_argument("--size", type=int, default=5, help="dialogues in the small input; data commands get 100 times")
 parser.add_argument("--only", nargs="+", help="features")
 parser.add_argument("--peers", action="store_true")
+parser.add_argument("--llama-cpp", nargs=2, metavar=("SERVER", "STOCK"), help="as llama_cpp.py takes them")
 options = parser.parse_args()
 data, out, greek = options.data, options.out, options.data / "dailydialog-el"
 out.mkdir(parents=True)
@@ -84,6 +85,9 @@ PEERS = [
     ("headline", greek, out / "xlm-r"),
     ("headline", greek, out / "smollm2", "--base", "HuggingFaceTB/SmolLM2-135M-Instruct"),
     ("reply_speed", options.bot, greek / "test.el.jsonl.xz"),
+    ("reply_speed", out / "smollm2/bot", greek / "test.el.jsonl.xz", "--tokens", "32"),
+    *[("llama_cpp", out / "smollm2/bot", greek / "test.el.jsonl.xz", *(options.llama_cpp or ()))]
+    * bool(options.llama_cpp),
     ("scoring_speed", options.bot, greek),
     ("dual_speed", data),
     ("bertscore", greek / "test.el.jsonl.xz"),

@@ -1,4 +1,4 @@
-"""One reply at a time, beside transformers' generate on the same weights, and what 8 bits cost in bits per character.
+"""One reply at a time, beside transformers and CTranslate2 on the same weights, and what 8 bits cost in bits per character.
 
 python benchmarks/reply_speed.py BOT DATA/dailydialog-el/test.el.jsonl.xz
 
@@ -10,15 +10,20 @@ network with a cache and no blanks, which writes nonsense but does only half of 
 import argparse
 import tempfile
 import time
+import timeit
+from itertools import product
 from pathlib import Path
 
+import ctranslate2
 import torch
 import transformers as hf
 
 import lalia
+from lalia import hardware
 from lalia.bot.decoding import Decoder
 from lalia.bot.settings import Decoding
 from lalia.dialogue import exchanges
+from lalia.processors import cores
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("bot", type=Path)
@@ -46,6 +51,13 @@ own = (time.perf_counter() - start) / len(histories)
 prompts, lengths = [generator.model.prompt(h) for h in histories], [len(r.ids) + r.ended for r in replies]
 print(f"{sum(map(len, prompts)) / len(prompts):.0f} tokens in, {sum(lengths) / len(prompts):.1f} out")
 print(f"Lalia ({generator.runtime.name}): {own * 1000:.0f} ms")
+if compiled := [*options.bot.glob("runtime/generator-*/weights.bin")]:
+    block = torch.ones(2**28)
+    bandwidth = block.nbytes / min(timeit.repeat(block.sum, number=1, repeat=5))
+    # The prompts are in the cache by now, so this is decoding alone.
+    a_token = timeit.timeit(lambda: [generator.generate([h], greedy) for h in histories], number=1) / sum(lengths)
+    share = compiled[0].stat().st_size / a_token / bandwidth
+    print(f"A token takes {a_token * 1000:.1f} ms: the weights are read at {share:.0%} of {bandwidth / 1e9:.0f} GB/s")
 
 
 def peer(name: str, folder: Path, dtype: torch.dtype, attention: str) -> None:
@@ -62,13 +74,27 @@ def peer(name: str, folder: Path, dtype: torch.dtype, attention: str) -> None:
     print(f"{name}, {dtype}, {attention}: {seconds * 1000:.0f} ms, {seconds / own:.1f}x", flush=True)
 
 
+def by_ctranslate2(folder: Path) -> None:
+    converted = ctranslate2.converters.TransformersConverter(str(folder)).convert(f"{folder}-int8", quantization="int8")
+    engine, times = ctranslate2.Generator(converted, intra_threads=cores()), []
+    for prompt, length in [(prompts[0], 2), *zip(prompts, lengths, strict=True)]:
+        pieces, start = [*map(generator.model.tokenizer.backend.id_to_token, prompt)], time.perf_counter()
+        engine.generate_batch([pieces], min_length=length, max_length=length, include_prompt_in_result=False)
+        times.append(time.perf_counter() - start)
+    seconds = sum(times[1:]) / len(prompts)
+    print(f"CTranslate2, int8: {seconds * 1000:.0f} ms, {seconds / own:.1f}x", flush=True)
+
+
 hf.logging.set_verbosity_error()
 hf.logging.disable_progress_bar()
-for dtype, attention in ((torch.bfloat16, "sdpa"), (torch.bfloat16, "eager"), (torch.float32, "sdpa")):
+for dtype, attention in product({hardware.compute_dtype(), torch.float32}, ("sdpa", "eager")):
     peer("generate", options.bot / "generator", dtype, attention)
-if generator.model.template.blank is not None:
-    with tempfile.TemporaryDirectory() as scratch:
-        peer("generate with blanks", lalia.export(options.bot, Path(scratch) / "hf"), torch.bfloat16, "eager")
+with tempfile.TemporaryDirectory() as scratch:
+    exported = lalia.export(options.bot, Path(scratch) / "hf")
+    if generator.model.template.blank is not None:
+        peer("generate with blanks", exported, hardware.compute_dtype(), "eager")
+    elif hf.AutoConfig.from_pretrained(exported).model_type in ("llama", "gpt2", "qwen2"):
+        by_ctranslate2(exported)
 
 for runtime in () if options.tokens else ("onnx", "torch"):
     result = lalia.eval(lalia.load(options.bot, runtime=runtime), dialogues[: options.scored], metrics="bits_per_char")

@@ -9,6 +9,7 @@ off dropout and activation checkpointing, takes the faster attention kernel, and
 
 import argparse
 import multiprocessing
+import statistics
 import tempfile
 import time
 from collections.abc import Iterator
@@ -22,13 +23,13 @@ import transformers
 
 from lalia import Dialogue, hardware, read
 from lalia.building.generation import generator_stage
-from lalia.models.base import prepare
+from lalia.models.base import cost_of, prepare
 from lalia.models.hub import fetch
 from lalia.models.loading import load_config
 from lalia.training import train
 
 PEERS = {"FacebookAI/xlm-roberta-base": "Trainer", "HuggingFaceTB/SmolLM2-135M-Instruct": "TRL"}
-WARM_STEPS, OWN_STEPS, PEER_STEPS = 2, 70, 5
+WARM_STEPS, OWN_STEPS, PEER_STEPS = 2, 30, 5
 TOKENS_IN_TEN_MINUTES = 350_000
 
 
@@ -37,6 +38,9 @@ def own_speed(name: str, dialogues: list[Dialogue]) -> float:
     stage = generator_stage(model, savings, dialogues, [], steps=OWN_STEPS)
     _, history = train(model, [replace(stage, steps=WARM_STEPS), stage])
     windows_a_dialogue = len(stage.tasks[0].train) / len(dialogues)
+    tokens = history.examples * statistics.fmean(map(len, stage.tasks[0].train))
+    share = 6 * (cost_of(model) + model.network.get_output_embeddings().weight.numel()) * tokens / history.seconds
+    print(f"{name}: Lalia's real tokens use {share / (peak := hardware.flops()):.0%} of {peak / 1e9:.0f} GFLOP/s")
     return history.examples / windows_a_dialogue / history.seconds
 
 
