@@ -1,4 +1,4 @@
-"""One reply at a time, beside transformers and CTranslate2 on the same weights, and what 8 bits cost in bits per character.
+"""One reply at a time, beside transformers and CTranslate2 on the same weights, and what 8 bits cost in quality.
 
 python benchmarks/reply_speed.py BOT DATA/dailydialog-el/test.el.jsonl.xz
 
