@@ -153,7 +153,9 @@ def from_scratch(name, *changes):
     path = Path(__file__).parent.parent / "examples" / f"{name}.toml"
     system = open_system(read_toml(str(path), changes), str(path), path.parent)
     run = system.run
-    system.run = lambda model, stages, *more: run(model, [replace(own, steps=options.steps) for own in stages], *more)
+    system.run = lambda model, stages, *more: run(
+        model, [replace(own, steps=max(options.steps, 20)) for own in stages], *more
+    )
     losses = system.train().histories[0].losses
     return f"{name} goes from a loss of {losses[0]:.2f} to {min(losses):.2f}", min(losses) < losses[0]
 

@@ -8,6 +8,7 @@ network with a cache and no blanks, which writes nonsense but does only half of 
 """
 
 import argparse
+import json
 import tempfile
 import time
 import timeit
@@ -76,6 +77,11 @@ def peer(name: str, folder: Path, dtype: torch.dtype, attention: str) -> None:
 
 def by_ctranslate2(folder: Path) -> None:
     converted = ctranslate2.converters.TransformersConverter(str(folder)).convert(f"{folder}-int8", quantization="int8")
+    settings = json.loads((path := Path(converted, "config.json")).read_bytes())
+    # It needs a name for each special token, also those that the tokenizer lacks.
+    path.write_text(
+        json.dumps(settings | {name: settings[name] or settings["eos_token"] for name in ("bos_token", "unk_token")})
+    )
     engine, times = ctranslate2.Generator(converted, intra_threads=cores()), []
     for prompt, length in [(prompts[0], 2), *zip(prompts, lengths, strict=True)]:
         pieces, start = [*map(generator.model.tokenizer.backend.id_to_token, prompt)], time.perf_counter()
