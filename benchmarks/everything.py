@@ -1,4 +1,4 @@
-"""Times every feature through each interface that has it, on a small input and on one ten times as large.
+"""Times the main commands through each interface that has them, on a small input and on one ten times as large.
 
 python benchmarks/everything.py DATA BOT OUT            BOT is one that greek.py built
 python benchmarks/everything.py DATA BOT OUT --peers    then each comparison with a peer; needs the `peers` extra
@@ -86,13 +86,13 @@ PEERS = [
     ("headline", greek, out / "smollm2", "--base", "HuggingFaceTB/SmolLM2-135M-Instruct"),
     ("reply_speed", options.bot, greek / "test.el.jsonl.xz"),
     ("reply_speed", out / "smollm2/bot", greek / "test.el.jsonl.xz", "--tokens", "32"),
-    *[("llama_cpp", out / "smollm2/bot", greek / "test.el.jsonl.xz", *(options.llama_cpp or ()))]
-    * bool(options.llama_cpp),
     ("scoring_speed", options.bot, greek),
     ("dual_speed", data),
     ("bertscore", greek / "test.el.jsonl.xz"),
     ("translation", data, out / "translation"),
 ]
+if options.llama_cpp:
+    PEERS.append(("llama_cpp", out / "smollm2/bot", greek / "test.el.jsonl.xz", *options.llama_cpp))
 
 
 def timed(work, *arguments, **named):

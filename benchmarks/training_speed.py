@@ -29,7 +29,7 @@ from lalia.models.loading import load_config
 from lalia.training import train
 
 PEERS = {"FacebookAI/xlm-roberta-base": "Trainer", "HuggingFaceTB/SmolLM2-135M-Instruct": "TRL"}
-WARM_STEPS, OWN_STEPS, PEER_STEPS = 2, 30, 5
+WARM_STEPS, OWN_STEPS, PEER_STEPS = 2, 70, 5
 TOKENS_IN_TEN_MINUTES = 350_000
 
 

@@ -6,7 +6,8 @@ from itertools import combinations
 
 from lalia.errors import LaliaError, require_choice
 
-FORMS = ("scales", PAIRS := "pairs")
+PAIRS = "pairs"
+FORMS = ("scales", PAIRS)
 TIE = "tie"
 MAX_ITEMS, MAX_SYSTEMS, MAX_CRITERIA, MAX_PAGES = 5_000, 12, 12, 200
 
