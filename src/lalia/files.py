@@ -37,8 +37,7 @@ def atomic(path: Path) -> Iterator[Path]:
     with writing(path):
         try:
             yield temporary
-            flush(temporary)
-            temporary.replace(path)
+            settle(temporary, path)
         finally:
             temporary.unlink(missing_ok=True)
 
@@ -65,6 +64,11 @@ def scratch_beside(path: Path) -> Iterator[Path]:
 def flush(path: Path) -> None:
     with path.open("r+b") as file:
         os.fsync(file.fileno())
+
+
+def settle(whole: Path, path: Path) -> None:
+    flush(whole)
+    whole.replace(path)
 
 
 def write_text(path: Path, text: str) -> None:

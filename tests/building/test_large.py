@@ -13,7 +13,10 @@ from lalia.building.generation import generator_stage
 from lalia.data import mapped
 from lalia.data.mapped import Losses, Mapped
 from lalia.data.seen import Seen
+from lalia.models.hub import fetch
 from lalia.objectives.next_token import NextToken
+from lalia.systems.low_resource import LowResource
+from lalia.systems.recipe import read_recipe
 from lalia.training import Task
 from lalia.training.feed import Feed
 from lalia.vocabulary.fit import Savings
@@ -82,6 +85,31 @@ def test_a_recipe_trains_on_its_k_of_a_mapped_file(saved, small, tmp_path, k, co
     recipe = saved(f"[data]\ntrain = {str(saved(chr(10).join(LINES), 'a.jsonl'))!r}", "recipe.toml")
     bot = lalia.train(recipe, tmp_path / "bot", set=changes | {"decoding.max_tokens": 2})
     assert count <= sum(Seen.load(bot.folder).has(GREEK[:150])) <= count + 2
+
+
+@pytest.mark.parametrize("approach", ["cross-lingual", "multitask"])
+def test_a_recipe_reads_the_openings_of_a_mapped_source(saved, jsonl, small, tmp_path, monkeypatch, approach):
+    stages, data = [], {"train": str(jsonl(GREEK[200:240])), "source": str(saved("\n".join(LINES), "a.jsonl"))}
+    monkeypatch.setattr(LowResource, "_run", lambda self, model, stage, *_: stages.append((model, stage.tasks[0])))
+    values = {"model": str(small["base"]), "approach": approach, "k": 8, "data": data | {"most": {"turns": 2}}}
+    recipe, corpus, _ = read_recipe(values, "recipe", tmp_path)
+    system = LowResource(recipe, corpus, None)
+    trained = system.train(*system.prepare(fetch(recipe.base)))
+    model, task = stages[0]
+    parts = [task.train, *map(task.more.make, range(task.more.count))]
+    texts = [[model.tokenizer.decode(own.ids) for own in part] for part in parts]
+    own = [sum(any(d.turns[1] in text for d in corpus.train) for text in part) for part in texts]
+    assert own == ([0, 3, 3, 2] if approach == "multitask" else [0] * 4)
+    source = 150 - len(corpus.source_valid + corpus.source_test)
+    assert (sum(map(len, parts)) - sum(own), len([*trained.source])) == (source, source)
+    assert max(window.ids.count(model.template.end) for part in parts for window in part) <= 3
+
+
+def test_a_study_finds_its_test_dialogues_in_all_of_a_mapped_file(saved, jsonl, small, tmp_path):
+    data = {"data.train": str(saved("\n".join(LINES), "a.jsonl")), "data.test": str(jsonl(GREEK[140:160]))}
+    changes = data | {"models": str(small["base"]), "approaches": "native", "k": 100}
+    findings = lalia.study(saved("", "study.toml"), tmp_path / "out", set=changes, run=False)
+    assert (len(findings.plan.corpus.train) < 30, findings.leaked) == (True, 10)
 
 
 def test_a_build_borrows_from_a_sample_of_a_mapped_source(saved):

@@ -66,15 +66,54 @@ def system(changes):
     )
 
 
+@pytest.fixture
+def mapped(system, tmp_path, monkeypatch):
+    """A system that holds only 20 dialogues of one of its files, and the stages that it would run."""
+
+    def make(name, setting, dialogues):
+        monkeypatch.setattr("lalia.data.mapped.LEAST_LINES", 50)
+        monkeypatch.setattr("lalia.building.job.HELD_A_MINUTE", 2)
+        write(tmp_path / "large.jsonl", dialogues)
+        own, stages = system(name, **{setting: str(tmp_path / "large.jsonl")}), []
+        own.run = lambda model, given, *_: stages.extend(given)
+        return own, own.train(), stages
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "stage", "task"),
+    [
+        ("grounded-decoder", "data__dialogues", 0, 0),
+        ("grounded-decoder", "data__dialogues", 1, 0),
+        ("reading-generator", "data__dialogues", 0, 0),
+        ("zero-resource-ranker", "data__passages", 0, -1),
+    ],
+)
+def test_its_other_files_may_be_mapped(mapped, name, setting, stage, task):
+    _, trained, stages = mapped(name, setting, GREEK[100:160])
+    found = stages[stage].tasks[task]
+    assert 1.5 < len(found.more.make(0)) / len(found.train) < 3
+    assert len([*trained.source]) == (0 if name in RANKERS else 60)
+
+
+def test_the_translations_in_a_mapped_file_stay_together(mapped):
+    entries = [
+        replace(Dialogue.of(*own.turns[2 * side :][:2]), lang=code).with_extra(parallel=f"n{i}")
+        for side, code in enumerate(["el", "en"])
+        for i, own in enumerate([own for own in GREEK if len(own.turns) > 3][:40])
+    ]
+    _, _, stages = mapped("multilingual-qa", "data__train", entries)
+    assert all(task.more.make(0) for stage in stages for task in stage.tasks)
+    found = [task.more.make(0) for task in stages[-1].tasks]
+    assert sorted([own.language for own in part] for part in found) == [["el"] * 30, ["en"] * 30]
+    assert {len(own.parallel) for part in found for own in part} == {2}
+
+
 @pytest.mark.parametrize("name", sorted({*SYSTEMS} - {"multilingual-qa"}))
-def test_it_trains_on_all_of_a_mapped_file(system, name, tmp_path, monkeypatch):
-    monkeypatch.setattr("lalia.data.mapped.LEAST_LINES", 50)
-    monkeypatch.setattr("lalia.building.job.HELD_A_MINUTE", 2)
+def test_it_trains_on_all_of_a_mapped_file(mapped, name):
     asked = [replace(own, documents=(own.turns[0],)).with_extra(question="Τι;", answer="το") for own in GREEK[:60]]
-    write(tmp_path / "large.jsonl", asked)
-    own, stages = system(name, data__train=str(tmp_path / "large.jsonl")), []
-    own.run = lambda model, given, *_: stages.extend(given)
-    own.train()
+    own, _, stages = mapped(name, "data__train", asked)
     task = stages[-1].tasks[0]
     assert (len(own.job.train + own.job.valid), len(own.job.rest)) == (20, 40)
     assert 1.5 < len(more := task.more.make(0)) / len(task.train) < 3

@@ -12,11 +12,10 @@ from lalia.bot.manifest import Fingerprint
 from lalia.bot.settings import Decoding
 from lalia.building.borrowed import Borrowed
 from lalia.building.language import documents_language, in_language, settle_language
-from lalia.building.streaming import Stream
+from lalia.building.streaming import Stream, sampled
 from lalia.console import note
 from lalia.data import Data, plain, read
 from lalia.data.copies import fingerprint
-from lalia.data.mapped import Mapped
 from lalia.data.mending import mend
 from lalia.data.splitting import hold_out, without_leaks
 from lalia.data.styles import StyleText
@@ -99,13 +98,12 @@ class Job:
     """The other dialogues of a file of which `train` is a sample."""
 
     @classmethod
-    def of_any_size(cls, data: Data, valid: Data | None, settings: Settings) -> Job:
+    def of_any_size(cls, data: Data, valid: Data | None, settings: Settings, twins: bool = False) -> Job:
         """Of a mapped file it holds only a sample."""
-        if (lines := Mapped.of(data)) is None:
-            return cls.prepare(data, valid, settings)
-        sample, rest = lines.sample(settings.held, settings.seed)
-        job = cls.prepare(sample, valid, settings)
-        return replace(job, rest=Stream(rest, sample, job.valid, settings.lang and job.language.code))
+        held, rest = sampled(data, settings.held, settings.seed, twins)
+        job = cls.prepare(held, valid, settings)
+        language = settings.lang and job.language.code
+        return job if rest is None else replace(job, rest=replace(rest, valid=job.valid, language=language))
 
     @classmethod
     def prepare(cls, data: Data, valid: Data | None, settings: Settings) -> Job:
@@ -122,8 +120,7 @@ class Job:
         return cls(settings, train, validation, valid is None, language)
 
     def borrowing(self, source: Data | None, text: plain.Text | None) -> Job:
-        if source and (lines := Mapped.of(source)):
-            source = lines.sample(_SOURCE_FOR_EACH_HELD * self.settings.held, self.settings.seed)[0]
+        source = source and sampled(source, _SOURCE_FOR_EACH_HELD * self.settings.held, self.settings.seed)[0]
         return replace(self, borrowed=Borrowed.read(source, text, self.language, self.train, self.valid))
 
     def with_styles(self, styles: Mapping[str, plain.Text]) -> Job:

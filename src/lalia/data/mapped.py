@@ -3,6 +3,7 @@
 import json
 import mmap
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ import numpy as np
 import xxhash
 
 from lalia.arrays import Integers
+from lalia.batching import chunks
 from lalia.console import note
 from lalia.data.formats.records import holds_messages, to_dialogue
 from lalia.data.limits import check_line
@@ -21,6 +23,7 @@ from lalia.errors import LaliaError
 
 LEAST_LINES = 150_000
 _CHUNK_BYTES, _PEEKED_BYTES, _SHORTEST_LINE = 2**24, 2**20, 12
+_PARALLEL = re.compile(rb'"parallel"\s*:\s*("[^"\n]+"|\d+)')
 
 
 @dataclass
@@ -67,9 +70,13 @@ class Mapped:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def sample(self, count: int, seed: int) -> tuple[list[Dialogue], Mapped]:
-        """So many random dialogues, none of which may be broken, and the other lines in random order."""
-        lines, losses = self.part(np.random.default_rng(abs(seed)).permutation(len(self))), Losses()
+    def sample(self, count: int, seed: int, twins: bool = False) -> tuple[list[Dialogue], Mapped]:
+        """So many random dialogues, none of which may be broken, and the other lines in random order.
+
+        With `twins`, lines that have the same `parallel` value follow one another.
+        """
+        order, losses = np.random.default_rng(abs(seed)).permutation(len(self)), Losses()
+        lines = self.part(np.argsort(order[self._first_twins()], kind="stable") if twins else order)
         found = lines.read(range(min(count, len(self))), losses)
         if losses.faults:
             raise LaliaError(f"{losses.faults[0]} Mend the line or remove it.")
@@ -92,9 +99,23 @@ class Mapped:
                 losses.faults.append(f"{place}: not valid JSON.")
             except LaliaError as error:
                 losses.faults.append(str(error))
+        self._let_go()
+        return found
+
+    def _first_twins(self) -> Integers:
+        """For each line, the first with its `parallel` value."""
+        firsts, seen = np.arange(len(self)), dict[bytes, int]()
+        for span in chunks(len(self), LEAST_LINES):
+            starts, sizes = self.starts[span].tolist(), self.sizes[span].tolist()
+            for row, (start, size) in enumerate(zip(starts, sizes, strict=True), span.start):
+                if found := _PARALLEL.search(self._bytes, start, start + size):
+                    firsts[row] = seen.setdefault(found[1], row)
+            self._let_go()
+        return firsts
+
+    def _let_go(self) -> None:
         if hasattr(mmap, "MADV_DONTNEED"):
             self._bytes.madvise(mmap.MADV_DONTNEED)
-        return found
 
     @cached_property
     def _bytes(self) -> mmap.mmap:

@@ -4,6 +4,7 @@ import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from lalia.data.cases import wrong_replies
 from lalia.dialogue import Dialogue, exchanges
 from lalia.errors import LaliaError
 from lalia.models.template import Ids
@@ -40,6 +41,11 @@ def talks(
         given = tokenizer.encode(wrong.get(tuple(turns[-2:]), ()))
         found.append(Talk([ids[turn] for turn in context], ids[reply], exchange.group, given))
     return found
+
+
+def ranked_talks(tokenizer: TextTokenizer, dialogues: Sequence[Dialogue]) -> list[Talk]:
+    """Of dialogues that still have their candidates."""
+    return talks(tokenizer, [own.answered() for own in dialogues], wrong_replies(dialogues))
 
 
 class OnTalks:

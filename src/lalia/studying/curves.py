@@ -25,9 +25,7 @@ def curves(findings: Findings, name: str) -> str:
         handles: dict[str, Any] = {}
         for number, model in enumerate(models, 1):
             axes = figure.add_subplot(rows, columns, number)
-            _panel(
-                axes, [cell for cell in cells if cell.model == model], approaches, name, len(findings.plan.corpus.train)
-            )
+            _panel(axes, [cell for cell in cells if cell.model == model], approaches, name, findings.plan.corpus.size)
             handles |= dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
         figure.legend(
             [handles[own] for own in map(_label, approaches)], approaches, loc="outside right center", frameon=False

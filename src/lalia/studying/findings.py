@@ -4,10 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from lalia.building.streaming import everything
 from lalia.console import note
 from lalia.data.seen import Seen
 from lalia.evaluation.intervals import Estimate, Resampled, resampled
@@ -73,7 +75,10 @@ class Findings:
         for run in filter(store.has, plan.runs):
             grouped[run.model, run.approach, run.recipe.k].append(store.load(run))
         corpus = plan.corpus
-        leaked = set(np.flatnonzero(Seen.of(corpus.train + corpus.valid + corpus.source).has(corpus.test)).tolist())
+        learned = chain(
+            everything(corpus.train + corpus.valid, corpus.rest), everything(corpus.source, corpus.source_rest)
+        )
+        leaked = set(np.flatnonzero(Seen.of(learned).has(corpus.test)).tolist())
         if leaked:
             note(
                 f"Warning: {len(leaked):,} of the {len(corpus.test):,} test dialogues, or near copies, are in the "

@@ -128,8 +128,9 @@ class Plan:
     def _cost(self, recipe: Recipe) -> float:
         """In dialogues read."""
         training, corpus = recipe.training, self.corpus
-        own = training.epochs * (len(corpus.train) if recipe.k == "all" else recipe.k)
-        mixed = (training.source == "mixed") * (training.source_epochs or training.epochs) * len(corpus.source)
+        own = training.epochs * (corpus.size if recipe.k == "all" else recipe.k)
+        source = len(corpus.source) + len(corpus.source_rest or ())
+        mixed = (training.source == "mixed") * (training.source_epochs or training.epochs) * source
         return (own + mixed + len(corpus.test)) * (4 if training.prompt or training.shots else 1)
 
 

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from lalia.building.borrowed import Borrowed
 from lalia.building.job import Job, Settings, with_replies
-from lalia.building.streaming import Stream
+from lalia.building.streaming import Stream, sampled
 from lalia.data import SAMPLE, datasets, read
 from lalia.data.copies import fingerprint
 from lalia.data.splitting import hold_out, without_leaks
@@ -67,26 +67,32 @@ class Corpus:
     source_test: list[Dialogue]
     text: list[Dialogue]
     rest: Stream | None = None
+    source_rest: Stream | None = None
+    """What is not held of a mapped `train`, and of a mapped `source`."""
+    turns: int | None = None
 
     @classmethod
-    def read(cls, sources: Sources, folder: Path, streams: bool = False) -> Corpus:
+    def read(cls, sources: Sources, folder: Path) -> Corpus:
         """Paths start from `folder`. Splits and limits do not depend on a run's seed."""
 
         def paths(names: Sequence[str]) -> list[str]:
             return [path_from(name, folder) for name in names]
 
         most = sources.most
-        opened = Job.of_any_size if streams and most.turns is None else Job.prepare
-        job = opened(paths(sources.train), paths(sources.valid) or None, Settings(sources.lang))
+        job = Job.of_any_size(paths(sources.train), paths(sources.valid) or None, Settings(sources.lang))
         test = _some(read(paths(sources.test)), most.test)
-        borrowed = Borrowed.read(paths(sources.source), paths(sources.text), job.language, job.train, job.valid, test)
+        held, source_rest = sampled(paths(sources.source), job.settings.held)
+        borrowed = Borrowed.read(held, paths(sources.text), job.language, job.train, job.valid, test)
         source, source_valid, source_test = borrowed.source, borrowed.source_valid, borrowed.source_valid
         if source and sources.source_test:
             given = with_replies(read(paths(sources.source_test)))
             source_test = without_leaks(given, source[: most.source] + job.train)
         elif source:
             source, source_test = hold_out(source, 0)
-        cut = partial(_openings, turns=most.turns)
+        if source_rest:
+            wanted = most.source and max(most.source - len(source), 0)
+            source_rest = replace(source_rest, valid=[*job.valid, *source_valid, *source_test]).first(wanted)
+        cut = partial(openings, turns=most.turns)
         return cls(
             job.language,
             cut(job.train),
@@ -97,7 +103,14 @@ class Corpus:
             cut(_some(source_test, most.source_test)),
             borrowed.text[: most.text],
             job.rest,
+            source_rest or None,
+            most.turns,
         )
+
+    @property
+    def size(self) -> int:
+        """How many training dialogues there are."""
+        return len(self.train) + len(self.rest or ())
 
     def more(self, k: K) -> Stream | None:
         """What a sample takes beyond the dialogues that are held."""
@@ -105,14 +118,15 @@ class Corpus:
 
     def sample(self, k: K, seed: int) -> list[Dialogue]:
         """For one seed, a smaller sample is the start of a larger."""
-        if k != "all" and k > (count := len(self.train) + len(self.rest or ())):
-            raise LaliaError(f'k is {k:,}, but there are {count:,} training dialogues. Lower it, or say "all".')
+        if k != "all" and k > self.size:
+            raise LaliaError(f'k is {k:,}, but there are {self.size:,} training dialogues. Lower it, or say "all".')
         return random.Random(seed).sample(self.train, len(self.train))[: None if k == "all" else k]
 
     @cached_property
     def fingerprints(self) -> dict[str, str]:
         parts = {name: own for name, own in vars(self).items() if isinstance(own, list)}
         rest = {"rest": self.rest.lines.fingerprint} if self.rest else {}
+        rest |= {"source_rest": self.source_rest.name} if self.source_rest else {}
         return {"language": self.language.code} | rest | {name: fingerprint(own) for name, own in parts.items()}
 
 
@@ -124,7 +138,7 @@ def path_from(name: str, folder: Path) -> str:
     return name if name.startswith(datasets.PREFIX) else str(folder / Path(name).expanduser())
 
 
-def _openings(dialogues: list[Dialogue], turns: int | None) -> list[Dialogue]:
+def openings(dialogues: list[Dialogue], turns: int | None) -> list[Dialogue]:
     if turns is None:
         return dialogues
     return [own.before(turns + len(own.messages) - len(own.turns)) for own in dialogues]

@@ -3,13 +3,14 @@
 import math
 import random
 from collections.abc import Sequence
+from functools import partial
 
 from pydantic import Field
 
 from lalia.building.generation import Trained
 from lalia.building.job import with_replies
+from lalia.building.streaming import Make, everything
 from lalia.console import note
-from lalia.data import read
 from lalia.dialogue import Dialogue
 from lalia.documents.reading import read_documents
 from lalia.errors import LaliaError
@@ -22,9 +23,9 @@ from lalia.objectives.next_token import NextToken
 from lalia.systems import published
 from lalia.systems.approaches import Count, Positive
 from lalia.systems.corpus import Paths
-from lalia.systems.published import Fitting, Published, reply_room, turns_of
+from lalia.systems.published import Fitting, Published, examples_of, reply_room, turns_of
 from lalia.text.knowledge import entries
-from lalia.training import Stage
+from lalia.training import Stage, Task
 from lalia.vocabulary.fresh import fresh_tokenizer
 
 _PARTS = ("context", "language", "knowledge", "grounded")
@@ -68,7 +69,8 @@ class System(Published[File]):
         ):
             if needed and not getattr(data, name):
                 raise LaliaError(f"{self.path}: data.{name} is missing. Add it, or give its stages 0 epochs.")
-        self._dialogues = with_replies(read(self.paths(data.dialogues))) if data.dialogues else []
+        held, self._rest = self.other(data.dialogues)
+        self._dialogues = with_replies(held) if data.dialogues else []
         documents = read_documents(self.paths(data.documents)).documents if data.documents else []
         self._sentences = entries([block.text for own in documents for block in own.blocks], job.language.code)
         return [self._dialogues, [Dialogue.of(*self._sentences)]]
@@ -87,22 +89,28 @@ class System(Published[File]):
         )
         self.run(model, self.early_stages(model), "ungrounded")
         self.run(model, [self.last_stage(model)])
-        return Trained(model, self.histories, self._dialogues)
+        return Trained(model, self.histories, everything(self._dialogues, self._rest))
 
     def early_stages(self, model: Disentangled) -> list[Stage]:
         training, limit = self.file.training, self.file.model.sentence_tokens
-        turns = [model.pair([], ids) for ids in model.tokenizer.encode(turns_of(self._dialogues))]
+
+        def turns(part: Sequence[Dialogue]) -> list[Window]:
+            return [model.pair([], ids) for ids in model.tokenizer.encode(turns_of(part))]
+
+        def task(part: str, make: Make[Window]) -> Task:
+            return training.task(OneExpert(part), make(self._dialogues), more=examples_of(self._rest, make))
+
         sentences = [ids[:limit] for ids in model.tokenizer.encode(self._sentences) if len(ids) > 1]
         tasks = {
-            "context": training.task(OneExpert("context"), NextToken.examples(model, self._dialogues)),
-            "language": training.task(OneExpert("language"), turns),
+            "context": task("context", partial(NextToken.examples, model)),
+            "language": task("language", turns),
             "knowledge": training.task(BothWays(), sentences),
         }
         return [
             training.stage(
-                f"The {part} part", [task], epochs=epochs, frozen=[f"{own}_*" for own in _PARTS if own != part]
+                f"The {part} part", [own], epochs=epochs, frozen=[f"{other}_*" for other in _PARTS if other != part]
             )
-            for part, task in tasks.items()
+            for part, own in tasks.items()
             if (epochs := getattr(training, f"{part}_epochs"))
         ]
 

@@ -5,11 +5,14 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
 
+from lalia.batching import Parts
 from lalia.building.generation import Trained, batch_tokens, borrowed_examples, last_replies
+from lalia.building.streaming import Make, Stream, everything, mixed
 from lalia.data.cases import cases
 from lalia.data.omissions import cloze_questions
 from lalia.dialogue import Dialogue
@@ -26,7 +29,7 @@ from lalia.models.thinning import thin
 from lalia.objectives.distillation import Distillation
 from lalia.objectives.next_token import NextToken
 from lalia.systems.config import digest
-from lalia.systems.corpus import Corpus
+from lalia.systems.corpus import Corpus, openings
 from lalia.systems.recipe import Recipe
 from lalia.training import History, Stage, Task, train
 from lalia.vocabulary.fit import Savings
@@ -77,7 +80,8 @@ class LowResource:
             if training.student:
                 model = self._student(model, own)
         after = before if before and not own else self._source_likelihoods(model)
-        return Trained(model, self._histories, corpus.source * (training.source != "none"), before, after)
+        source = () if training.source == "none" else everything(corpus.source, corpus.source_rest)
+        return Trained(model, self._histories, source, before, after)
 
     def _shared_stages(self, model: ReplyModel) -> None:
         """Those that depend on neither k nor the seed."""
@@ -92,18 +96,24 @@ class LowResource:
         if training.source == "first":
             name = digest(name, "source", epochs)
             examples, valid = self._examples(model, corpus.source), NextToken.examples(model, corpus.source_valid)
-            self._run(model, self._stage("Source language", examples, valid, rate, epochs), f"source-{name}", 0)
+            more = corpus.source_rest.parts(partial(self._streamed, model)) if corpus.source_rest else None
+            self._run(model, self._stage("Source language", examples, valid, rate, epochs, more), f"source-{name}", 0)
 
     def _own_stage(self, model: ReplyModel, own: list[Dialogue], savings: Savings) -> None:
-        training, seed = self._training, self._recipe.seed
+        training, corpus, seed = self._training, self._corpus, self._recipe.seed
         if training.shots:
             model.shots = Shots.of(own, training.shots)
 
+        epochs, times, source, source_rest = training.epochs, 1, list[Dialogue](), None
+        if training.source == "mixed":
+            # Each side is passed over as often as it would be in two stages.
+            epochs, source, source_rest = training.source_epochs or epochs, corpus.source, corpus.source_rest
+            times = max(round(training.epochs / epochs), 1)
+
         def made(part: Sequence[Dialogue]) -> list[Window]:
-            part = [dialogue.answered() for dialogue in part]
-            return self._examples(model, part) + (
-                last_replies(model, cloze_questions(part)) if training.reading else []
-            )
+            part = openings([dialogue.answered() for dialogue in part], corpus.turns)
+            questions = last_replies(model, cloze_questions(part)) if training.reading else []
+            return (self._examples(model, part) + questions) * times
 
         rate = training.rate
         adapted: AbstractContextManager[None] = nullcontext()
@@ -113,19 +123,15 @@ class LowResource:
         elif training.tuning == "soft-prompt":
             rate, adapted = training.soft_rate, adapting.soft_prompt(model, training.soft_tokens, seed)
         with adapted:
-            examples, epochs = made(own), training.epochs
-            if training.source == "mixed":
-                # Each side is passed over as often as it would be in two stages.
-                epochs = training.source_epochs or training.epochs
-                examples = examples * max(round(training.epochs / epochs), 1) + self._examples(
-                    model, self._corpus.source
-                )
-            stage = self._stage(
-                "Target language", examples, NextToken.examples(model, self._corpus.valid), rate, epochs
-            )
-            if rest := self._corpus.more(self._recipe.k):
-                stage = replace(stage, tasks=[replace(stage.tasks[0], more=rest.parts(made))])
-            self._run(model, stage, "target", seed)
+            examples, valid = made(own) + self._examples(model, source), NextToken.examples(model, corpus.valid)
+            rest: list[tuple[Stream | None, Make[Window]]]
+            rest = [(corpus.more(self._recipe.k), made), (source_rest, partial(self._streamed, model))]
+            streams, more = [(lines, make) for lines, make in rest if lines], None
+            if streams and source:  # Or the smaller side would be seen only at the start of each pass.
+                examples, more = [], mixed(streams, examples)
+            elif streams:
+                more = mixed(streams)
+            self._run(model, self._stage("Target language", examples, valid, rate, epochs, more), "target", seed)
 
     def _student(self, teacher: ReplyModel, own: list[Dialogue]) -> ReplyModel:
         training, corpus = self._training, self._corpus
@@ -146,9 +152,22 @@ class LowResource:
         every = training.loss == "all" if training.loss else not (training.prompt or model.shots)
         return borrowed_examples(model, dialogues) if every else NextToken.examples(model, dialogues)
 
-    def _stage(self, name: str, examples: list[Window], valid: list[Window], rate: float, epochs: float) -> Stage:
+    def _streamed(self, model: ReplyModel, part: Sequence[Dialogue]) -> list[Window]:
+        return self._examples(model, openings([dialogue.answered() for dialogue in part], self._corpus.turns))
+
+    def _stage(
+        self,
+        name: str,
+        examples: list[Window],
+        valid: list[Window],
+        rate: float,
+        epochs: float,
+        more: Parts[Window] | None = None,
+    ) -> Stage:
         training = self._training
-        task = Task(NextToken(), examples, valid, batch_size=2 * batch_tokens(), batch_examples=training.batch)
+        task = Task(
+            NextToken(), examples, valid, batch_size=2 * batch_tokens(), batch_examples=training.batch, more=more
+        )
         return Stage(
             name,
             [task],

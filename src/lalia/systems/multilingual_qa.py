@@ -1,13 +1,15 @@
 """Multilingual question answering (Yan et al. 2021): languages share their answers through round trips."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import permutations
 from typing import Literal
 
 from pydantic import Field
 
+from lalia.batching import Parts
 from lalia.building.generation import Trained
 from lalia.data import plain
 from lalia.data.tags import languages_of
@@ -15,6 +17,7 @@ from lalia.dialogue import Dialogue, exchanges
 from lalia.errors import LaliaError
 from lalia.models.base import prepare
 from lalia.models.routes import ANSWER, Route
+from lalia.models.template import Window
 from lalia.models.tokenizer import TextTokenizer
 from lalia.models.writer import Writer
 from lalia.networks.attentive import Attentive, Shape
@@ -66,7 +69,7 @@ class File(published.File):
 
 
 class System(Published[File]):
-    file_class, beams, streams = File, 5, False
+    file_class, beams, twins = File, 5, True
 
     def read(self) -> Sequence[Sequence[Dialogue]]:
         data, training = self.file.data, self.file.training
@@ -93,11 +96,7 @@ class System(Published[File]):
 
     def train(self) -> Trained:
         own = self.file.model
-        texts = {code: turns_of(self._text.get(code, ())) for code in self.languages}
-        for entry in self._train:
-            texts.get(entry.language, []).extend(
-                [entry.question, *map(str.strip, sentences(entry.answer, entry.language))]
-            )
+        texts = {code: turns_of(self._text.get(code, ())) + part for code, part in self._texts(self._train).items()}
         everything = [text for part in texts.values() for text in part]
         model: Writer
         if own.network == "pretrained":
@@ -119,35 +118,54 @@ class System(Published[File]):
         return Trained(model, self.histories, base=base, savings=savings)
 
     def stages(self, model: Writer, texts: dict[str, list[str]]) -> list[Stage]:
-        training, stages, tokenizer = self.file.training, [], model.tokenizer
+        training, stages = self.file.training, []
 
         def cut(text: str) -> str:
-            return tokenizer.start_of(text, self.file.model.answer_tokens)
+            return model.tokenizer.start_of(text, self.file.model.answer_tokens)
 
-        train, valid = (
-            [replace(own, question=cut(own.question), answer=cut(own.answer)) for own in part if own.language in texts]
-            for part in (self._train, self._valid)
-        )
-        lines = [(code, cut(text)) for code, part in texts.items() for text in dict.fromkeys(part) if text]
+        def fitted(entries: Sequence[Entry], code: str | None = None) -> list[Entry]:
+            wanted = (own for own in entries if own.language in ([code] if code else texts))
+            return [replace(own, question=cut(own.question), answer=cut(own.answer)) for own in wanted]
+
+        def lines_of(found: dict[str, list[str]]) -> list[tuple[str, str]]:
+            return [(code, cut(text)) for code, part in found.items() for text in dict.fromkeys(part) if text]
+
+        def answers(entries: Sequence[Entry]) -> list[Window]:
+            cases = [(Route(ANSWER, e.language, e.language), e.question, e.answer) for e in fitted(entries)]
+            return windows_of(model, cases)
+
+        def more[Example](make: Callable[[list[Entry]], Sequence[Example]]) -> Parts[Example] | None:
+            return self.more(lambda part: make(_entries(part)))
+
+        lines, more_lines = lines_of(texts), more(lambda entries: lines_of(self._texts(entries)))
         if epochs := training.pre_training_epochs:
-            stages.append(training.stage("Language models", [training.task(Denoising({}), lines)], epochs=epochs))
+            task = training.task(Denoising({}), lines, more=more_lines)
+            stages.append(training.stage("Language models", [task], epochs=epochs))
         if epochs := training.word_translation_epochs:
             vectors = {code: word_vectors(part) for code, part in texts.items()}
             weak = Denoising({pair: dictionary(*map(vectors.__getitem__, pair)) for pair in permutations(texts, 2)})
-            stages.append(training.stage("Word by word", [training.task(weak, lines)], epochs=epochs))
-        own, held = (
-            windows_of(model, [(Route(ANSWER, e.language, e.language), e.question, e.answer) for e in part])
-            for part in (train, valid)
-        )
+            stages.append(training.stage("Word by word", [training.task(weak, lines, more=more_lines)], epochs=epochs))
         if epochs := training.monolingual_epochs * training.monolingual:
-            stages.append(training.stage("Monolingual answers", [training.task(NextToken(), own, held)], epochs=epochs))
+            task = training.task(NextToken(), answers(self._train), answers(self._valid), more=more(answers))
+            stages.append(training.stage("Monolingual answers", [task], epochs=epochs))
         joint = CrossLingual(
             self.languages, training.monolingual, training.round_trip, training.cross_lingual, training.translation
         )
-        parts = sorted(([e for e in train if e.language == code] for code in texts), key=len, reverse=True)
-        size = max(training.batch // len(parts), 1)
-        tasks = [training.task(joint, part, batch_examples=size, weight=1 / len(parts)) for part in parts]
+        parts = {code: fitted(self._train, code) for code in texts}
+        shares = {"batch_examples": max(training.batch // len(parts), 1), "weight": 1 / len(parts)}
+        tasks = [
+            training.task(joint, parts[code], more=more(partial(fitted, code=code)), **shares)
+            for code in sorted(parts, key=lambda code: len(parts[code]), reverse=True)
+        ]
         return [*stages, training.stage("All together", tasks)]
+
+    def _texts(self, entries: Sequence[Entry]) -> dict[str, list[str]]:
+        """The questions and the answers' sentences, by language."""
+        texts: dict[str, list[str]] = {code: [] for code in self.languages}
+        for entry in entries:
+            if entry.language in texts:
+                texts[entry.language] += [entry.question, *map(str.strip, sentences(entry.answer, entry.language))]
+        return texts
 
 
 def _entries(dialogues: Sequence[Dialogue]) -> list[Entry]:

@@ -17,6 +17,8 @@ from lalia import hardware
 from lalia.batching import Parts
 from lalia.building.generation import Trained
 from lalia.building.job import Job, Settings
+from lalia.building.streaming import Make, Stream, sampled
+from lalia.data import read
 from lalia.data.copies import fingerprint
 from lalia.dialogue import Dialogue
 from lalia.models.hub import Checkpoint, fetch
@@ -73,20 +75,22 @@ class Published[Own: File](ABC):
 
     file_class: ClassVar[type[File]]
     beams: ClassVar[int] = 1
-    streams: ClassVar[bool] = True
-    """Whether its tasks take `more` from a mapped file."""
+    twins: ClassVar[bool] = False
+    """Whether it needs the translations of a dialogue together."""
 
     def __init__(self, file: Own, path: str, folder: Path) -> None:
         self.file, self.path, self._folder = file, path, folder
         self.histories: list[History] = []
         self.checkpoint: Callable[[str], Path | None] = lambda stage: None
         data, encoder = file.data, file.encoder and located(file.encoder, folder)
-        opened = Job.of_any_size if self.streams else Job.prepare
-        job = opened(self.paths(data.train), self.paths(data.valid) or None, Settings(data.lang, None, encoder))
+        self._rests: list[Stream] = []
+        job = Job.of_any_size(
+            self.paths(data.train), self.paths(data.valid) or None, Settings(data.lang, None, encoder), self.twins
+        )
         decoding = decoding_of({"beams": self.beams} | file.decoding, path)
         self.job = replace(job, decoding=decoding, retrieves=file.retrieve)
-        more = self.read()
-        recipe = file.model_dump(mode="json") | {"data": digest([fingerprint(part) for part in more])}
+        more = [fingerprint(part) for part in self.read()] + [rest.name for rest in self._rests]
+        recipe = file.model_dump(mode="json") | {"data": digest(more)}
         self.job = replace(self.job, recipe=recipe)
 
     def read(self) -> Sequence[Sequence[Dialogue]]:
@@ -96,9 +100,15 @@ class Published[Own: File](ABC):
     @abstractmethod
     def train(self) -> Trained: ...
 
-    def more[Example](self, make: Callable[[Sequence[Dialogue]], Sequence[Example]]) -> Parts[Example] | None:
+    def more[Example](self, make: Make[Example]) -> Parts[Example] | None:
         """Examples from the training dialogues that are not held."""
-        return self.job.rest.parts(lambda part: make([own.answered() for own in part])) if self.job.rest else None
+        return examples_of(self.job.rest, make)
+
+    def other(self, names: Sequence[str]) -> tuple[list[Dialogue], Stream | None]:
+        """The dialogues of more files, and those that are not held of a mapped one."""
+        held, rest = sampled(self.paths(names), self.job.settings.held)
+        self._rests += [rest] if rest else []
+        return read(held), rest
 
     def paths(self, names: Sequence[str]) -> list[str]:
         return [path_from(name, self._folder) for name in names]
@@ -115,6 +125,10 @@ class Published[Own: File](ABC):
 
     def run(self, model: nn.Module, stages: Sequence[Stage], name: str = "system") -> None:
         self.histories += train(model, stages, self.file.seed, self.checkpoint(name))
+
+
+def examples_of[Example](rest: Stream | None, make: Make[Example]) -> Parts[Example] | None:
+    return rest.parts(lambda part: make([own.answered() for own in part])) if rest else None
 
 
 def reply_room(lengths: Sequence[int]) -> int:

@@ -11,6 +11,7 @@ from transformers import BartConfig, BartForConditionalGeneration
 from lalia import hardware
 from lalia.building.generation import Trained
 from lalia.building.job import with_replies
+from lalia.building.streaming import everything
 from lalia.console import in_batches, note
 from lalia.data import read
 from lalia.data.omissions import omitted
@@ -29,7 +30,7 @@ from lalia.objectives.writing import written
 from lalia.systems import published
 from lalia.systems.approaches import Count, Positive
 from lalia.systems.corpus import Paths
-from lalia.systems.published import Fitting, Published, reply_room, turns_of
+from lalia.systems.published import Fitting, Published, examples_of, reply_room, turns_of
 from lalia.text.spans import is_span
 from lalia.training import Task
 from lalia.vocabulary.fresh import END, PAD, START, fresh_tokenizer
@@ -69,7 +70,8 @@ class System(Published[File]):
         data, shape, train = self.file.data, self.file.model, self.job.train
         if shape.hidden % (2 * shape.heads):
             raise LaliaError(f"{self.path}: model.hidden is {shape.hidden}. Make it a multiple of {2 * shape.heads}.")
-        self._dialogues = with_replies(read(self.paths(data.dialogues))) if data.dialogues else []
+        held, self._rest = self.other(data.dialogues)
+        self._dialogues = with_replies(held) if data.dialogues else []
         self._rewrites = [
             own.with_extra(answer=text) for own in read(self.paths(data.rewrites)) if (text := omitted(own))
         ]
@@ -95,7 +97,9 @@ class System(Published[File]):
         with self.seeded():
             model = self._network(tokenizer, template)
         made = self._with_questions(tokenizer, template) if self._reads and self._rewrites else []
-        early = [training.task(NextToken(), NextToken.examples(model, self._dialogues))] if self._dialogues else []
+        plain = partial(NextToken.examples, model)
+        more = examples_of(self._rest, plain)
+        early = [training.task(NextToken(), plain(self._dialogues), more=more)] if self._dialogues else []
         if early := early + self._reading(model, made + _asked(job.train) if made else [], []):
             self.run(
                 model, [training.stage("Pre-training", early, epochs=training.pre_training_epochs, floor=0.3)], "early"
@@ -106,7 +110,7 @@ class System(Published[File]):
         # Or a few written questions would soon be learned by heart.
         tasks += [replace(own, weight=_MADE_WEIGHT * own.weight) for own in self._reading(model, made, [])]
         self.run(model, [training.stage("Replying and reading", tasks)])
-        return Trained(model, self.histories, self._dialogues, selects=self._reads)
+        return Trained(model, self.histories, everything(self._dialogues, self._rest), selects=self._reads)
 
     def _network(self, tokenizer: TextTokenizer, template: Template) -> Writer:
         shape = self.file.model

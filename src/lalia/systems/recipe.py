@@ -53,7 +53,7 @@ def read_recipe(values: Mapping[str, Any], path: str, folder: Path) -> tuple[Rec
         raise LaliaError(f"{path}: with k = 0, {approach} has nothing to learn from. Raise k, or choose zero-shot.")
     file.data.require(training, f"{path}: {approach}")
     decoding = decoding_of(file.decoding, path)
-    corpus = Corpus.read(file.data, folder, streams=training.source != "mixed")
+    corpus = Corpus.read(file.data, folder)
     source, text = corpus.source * (training.source != "none"), corpus.text * training.text
     job = Job(
         Settings(corpus.language.code, recipe.base, file.encoder and located(file.encoder, folder), seed=file.seed),

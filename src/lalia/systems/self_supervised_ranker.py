@@ -1,6 +1,7 @@
 """BERT-SL (Xu et al. 2021): reply matching, learned together with four tasks that are cut from the same dialogues."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -14,7 +15,7 @@ from lalia.objectives.consistency import Consistency
 from lalia.objectives.incoherence import Incoherence
 from lalia.objectives.pair_matching import NextSession, PairMatching
 from lalia.objectives.restoration import Restoration, ScatteredBlanks
-from lalia.objectives.talks import Talk, talks
+from lalia.objectives.talks import Talk, ranked_talks, talks
 from lalia.systems import published
 from lalia.systems.approaches import Count, Positive
 from lalia.systems.config import Section
@@ -81,9 +82,7 @@ class System(Published[File]):
         training = self.file.training
         rate = training.rate or (3e-5 if isinstance(model, Encoding) else _RECURRENT_RATE)
 
-        def made(part: Sequence[Dialogue]) -> list[Talk]:
-            return talks(model.tokenizer, [own.answered() for own in part], wrong_replies(part))
-
+        made = partial(ranked_talks, model.tokenizer)
         more = self.job.rest.parts(made) if self.job.rest else None
         longer = Consistency.examples(examples), self.more(lambda part: Consistency.examples(made(part)))
         extras = (

@@ -1,19 +1,19 @@
 """PTKGC (Tao et al. 2021): one encoder learns passages and histories alike, and so can rank with knowledge."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from pydantic import Field
 
 from lalia.bot.settings import Knowledge
 from lalia.building.generation import Trained
 from lalia.building.job import with_replies
-from lalia.data import read
 from lalia.data.cases import wrong_replies
 from lalia.dialogue import Dialogue
 from lalia.errors import LaliaError
 from lalia.networks.matching import Encoding, lowest
 from lalia.objectives.contrast import Contrast
-from lalia.objectives.talks import Talk, talks
+from lalia.objectives.talks import Talk, ranked_talks, talks
 from lalia.systems import published
 from lalia.systems.approaches import Count, Positive
 from lalia.systems.config import Section
@@ -58,7 +58,7 @@ class System(Published[File]):
         data = self.file.data
         if self.file.training.wrong_passages and not data.passages:
             raise LaliaError(f"{self.path}: data.passages is missing. Add it, or set training.wrong_passages = 0.")
-        given = read(self.paths(data.passages))
+        given, self._rest = self.other(data.passages)
         self._passages, self._wrong = with_replies(given) if given else [], wrong_replies(given)
         return [given]
 
@@ -78,7 +78,8 @@ class System(Published[File]):
             tasks.append(training.task(Contrast(longer, "history", training.wrong_histories), longer, more=more))
         if training.wrong_passages:
             objective = Contrast(passages, "passage", training.wrong_passages)
-            tasks.append(training.task(objective, passages, batch_examples=training.passage_batch))
+            more = self._rest.parts(partial(ranked_talks, model.tokenizer)) if self._rest else None
+            tasks.append(training.task(objective, passages, batch_examples=training.passage_batch, more=more))
         self.run(model, [training.stage("Matching", tasks, frozen=lowest(model.network, own.frozen_layers))])
         return Trained(model, self.histories, base=base, knowledge=self.file.knowledge)
 

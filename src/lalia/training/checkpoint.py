@@ -15,7 +15,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from lalia.errors import LaliaError
-from lalia.files import flush, scratch_beside, writing
+from lalia.files import scratch_beside, settle, writing
 from lalia.training.stage import History
 
 FORMAT_VERSION = 1
@@ -45,8 +45,7 @@ class Checkpoints:
         # safetensors has a temporary file of its own, which a kill would leave beside the checkpoint.
         with scratch_beside(self._path) as scratch, writing(self._path):
             save_file(tensors, whole := scratch / self._path.name, {"lalia": json.dumps(record)})
-            flush(whole)
-            whole.replace(self._path)
+            settle(whole, self._path)
         now = time.monotonic()
         self._next = now + max(MIN_INTERVAL_SECONDS, (now - start) / MAX_TIME_SHARE)
 
