@@ -48,6 +48,8 @@ class Parrot(Runtime):
     def losses(self, windows):
         raise NotImplementedError
 
+    predictions = losses
+
     def _next(self, left, rows):
         chances = np.full((rows, SYSTEM + 1), -1e4, np.float32)
         chances[:, left[0]] = 0

@@ -90,6 +90,7 @@ def test_borrowing_lowers_the_loss_and_keeps_out_of_the_stored_replies(small, sa
     options = small | {"steps": 60, "valid": GREEK[10:16], "rate": 5e-3}
     plain = lalia.build(GREEK[:6], tmp_path / "plain", **options)
     richer = lalia.build(GREEK[:6], tmp_path / "richer", source=ENGLISH, text=text, **options)
+    plain.generator.counts = richer.generator.counts = None
     without, with_ = (lalia.eval(bot, GREEK[16:30], metrics="bits_per_char") for bot in (plain, richer))
     assert with_.metrics["bits_per_char"].value < 0.97 * without.metrics["bits_per_char"].value
     assert set(richer.index.texts) == set(plain.index.texts)

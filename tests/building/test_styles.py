@@ -4,6 +4,7 @@ from standins import GREEK
 
 import lalia
 from lalia import LaliaError
+from lalia.bot.decoding import Guide
 from lalia.bot.settings import Decoding
 from lalia.bot.style import Style
 from lalia.data.styles import StyleText
@@ -70,7 +71,7 @@ def test_decoding_leans_towards_a_styles_words_and_reports_the_models_own_likeli
     assert leaning[word] > 0 > leaning[tokenizer.encode(["να"])[0][0]]
     assert leaning[generator.model.template.end] == 0
     decoder = generator.decoder(Decoding(temperature=0, max_tokens=1))
-    (draft,) = finish(generator.drafts(prompt, decoder, leaning=100 * leaning))
+    (draft,) = finish(generator.drafts(prompt, decoder, guide=Guide(leaning=100 * leaning)))
     assert draft.text.lower() == "και"
     assert draft.decoded.likelihood == pytest.approx(
         generator.runtime.score([(prompt, draft.decoded.ids)])[0], abs=1e-3

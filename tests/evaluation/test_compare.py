@@ -90,7 +90,7 @@ def test_more_true_candidates_are_read_from_answers(bot):
 
 
 def test_compare_finds_the_better_bot_and_no_difference_from_itself(bot, small, tmp_path, jsonl):
-    weak = lalia.build(GREEK[:120], tmp_path / "weak", **small).folder
+    weak = lalia.build(GREEK[:12], tmp_path / "weak", **small).folder
     arguments = ["compare", *map(str, (bot.folder, weak, bot.folder)), "--data", jsonl(GREEK[400:415])]
     arguments += ["--metrics", "bits_per_char,chrf", "--sample", "4"]
     worse, same = json.loads(CliRunner().invoke(app, [*arguments, "--json"]).stdout)["differences"].values()

@@ -80,7 +80,7 @@ def test_the_character_baseline_is_a_distribution():
 
 def test_eval_gives_the_bits_per_character_of_the_plain_model(bot, fp32):
     opened = lalia.load(bot.folder, runtime="torch")
-    model, bits, characters = opened.generator.model, 0.0, 0
+    model, bits, characters, opened.generator.counts = opened.generator.model, 0.0, 0, None
     dialogues = [dialogue.before(3) for dialogue in GREEK[400:403]]
     for dialogue in dialogues:
         first, *replies = ([*ids, 2] for ids in model.tokenizer.encode(dialogue.turns))

@@ -10,6 +10,7 @@ from typing import Any
 from lalia.batching import chunks
 from lalia.bot.chatting import Chatter
 from lalia.bot.choosing import Candidate, choose
+from lalia.bot.counts import Counts
 from lalia.bot.decoding import Decoder
 from lalia.bot.generator import Generator, Watch
 from lalia.bot.grounding import Grounding
@@ -45,7 +46,10 @@ class Bot:
         library = Library.load(shelf) if shelf else None
         index = ReplyIndex.load(folder / "replies") if "replies" in parts else None
         opener = Opener(folder, index.texts if index else library.sentences if library else (), runtime, building)
-        self._generator = Generator(opener.generator(), manifest.tokens_a_word) if "generator" in parts else None
+        counts = Counts.load(folder) if "counts" in parts else None
+        self._generator = (
+            Generator(opener.generator(), manifest.tokens_a_word, counts) if "generator" in parts else None
+        )
         self.encoder, self._chatter = opener.encoder(), None
         if index:
             ranker = Ranker(opener.pairs("ranker"), manifest.knowledge) if "ranker" in parts else None

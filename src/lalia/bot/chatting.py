@@ -80,8 +80,8 @@ class Chatter:
             return [replace(own, score=score) for own, score in zip(pool, scores, strict=True)]
         if mode != "retrieve" and self.generator and decoder:
             model = self.generator.model
-            leaning = style.leaning(model.tokenizer) if style else None
-            drafts = yield from self.generator.drafts(model.prompt(dialogue), decoder, watch, floor, leaning)
+            guide = self.generator.guide(dialogue, style.leaning(model.tokenizer) if style else None)
+            drafts = yield from self.generator.drafts(model.prompt(dialogue), decoder, watch, floor, guide)
             pool += [self._generated(draft, said) for draft in dict.fromkeys(drafts)]
         if len(pool) == 1:
             return pool

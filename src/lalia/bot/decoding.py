@@ -4,10 +4,12 @@ import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from lalia.arrays import Floats, largest
+from lalia.bot.counts import Counts
 from lalia.bot.settings import Decoding
 from lalia.console import note
 from lalia.models.template import Ids
@@ -22,7 +24,7 @@ class Decoded:
     ended: bool
     """False if it was cut off."""
     likelihood: float
-    """The model's own log probability of the tokens, and of the end mark if there is one."""
+    """The network's own log probability of the tokens, and of the end mark if there is one."""
 
     def then(self, token: int, chances: Floats, end: int) -> Decoded:
         return Decoded(
@@ -30,6 +32,15 @@ class Decoded:
         )
 
 
+class Guide(NamedTuple):
+    """What bears on the choice of a token besides the network."""
+
+    counts: Counts | None = None
+    leaning: Floats | None = None
+    """Added to the logits."""
+
+
+UNGUIDED = Guide()
 Enough = Callable[[Ids], bool]
 """Is shown the first reply as it grows, and may end it."""
 Floor = Callable[[Decoded], float]
@@ -49,10 +60,10 @@ class Decoder:
         self._limit = min(settings.max_tokens or template.reply_tokens, template.reply_tokens)
 
     def decode(
-        self, prompt: Ids, enough: Enough | None = None, floor: Floor | None = None, leaning: Floats | None = None
+        self, prompt: Ids, enough: Enough | None = None, floor: Floor | None = None, guide: Guide = UNGUIDED
     ) -> Task[list[Decoded]]:
-        """`settings.draws` replies, with `leaning` added to the logits. A search ignores `enough` and `floor`."""
-        return self._search(prompt, leaning) if self.settings.beams > 1 else self._draw(prompt, enough, floor, leaning)
+        """`settings.draws` replies. A search ignores `enough` and `floor`."""
+        return self._search(prompt, guide) if self.settings.beams > 1 else self._draw(prompt, enough, floor, guide)
 
     def warn(self) -> None:
         if self._sentinels_first:
@@ -61,9 +72,7 @@ class Decoder:
                 "gap-filling mark such as <extra_id_0>, which is ruled out. It needs more training."
             )
 
-    def _draw(
-        self, prompt: Ids, enough: Enough | None, floor: Floor | None, leaning: Floats | None
-    ) -> Task[list[Decoded]]:
+    def _draw(self, prompt: Ids, enough: Enough | None, floor: Floor | None, guide: Guide) -> Task[list[Decoded]]:
         """Draws share a row for as long as they agree."""
         # A stream of chance for each reply, so that it does not depend on what else is in the batch.
         chance = [random.Random(f"{self.settings.seed}/{n}/{prompt}") for n in range(self.settings.draws)]
@@ -73,7 +82,7 @@ class Decoder:
         while True:
             branches: dict[tuple[int, int], list[int]] = {}
             for row, draws in enumerate(going):
-                allowed = self._constrained(chances[row], replies[draws[0]].ids, leaning)
+                allowed = self._constrained(chances[row], replies[draws[0]].ids, guide)
                 for n, token in zip(
                     draws, pick(allowed, self.settings, [chance[n].random() for n in draws]), strict=True
                 ):
@@ -88,14 +97,14 @@ class Decoder:
             going, move = list(branches.values()), Move(state, *map(list, zip(*branches, strict=True)))
             ((chances, state),) = yield from ask(self._runtime.step, [move])
 
-    def _search(self, prompt: Ids, leaning: Floats | None) -> Task[list[Decoded]]:
+    def _search(self, prompt: Ids, guide: Guide) -> Task[list[Decoded]]:
         """The best mean log probability a token. A search ends once as many replies as beams beat the open ones."""
         width, ended = self.settings.beams, list[tuple[float, Decoded]]()
         beams = [(0.0, Decoded([], False, 0.0))]
         ((chances, state),) = yield from ask(self._runtime.read, [prompt])
         for length in range(1, self._limit + 1):
             allowed = np.stack(
-                [self._constrained(own, reply.ids, leaning) for own, (_, reply) in zip(chances, beams, strict=True)]
+                [self._constrained(own, reply.ids, guide) for own, (_, reply) in zip(chances, beams, strict=True)]
             )
             options = [
                 (beams[row][0] + allowed.item(row, token), row, token)
@@ -112,9 +121,10 @@ class Decoder:
             ((chances, state),) = yield from ask(self._runtime.step, [move])
         return [max(ended or beams, key=lambda option: option[0])[1]]
 
-    def _constrained(self, chances: Floats, reply: Ids, leaning: Floats | None) -> Floats:
+    def _constrained(self, chances: Floats, reply: Ids, guide: Guide) -> Floats:
         """Rule out control tokens, rows that are no token, an empty reply and repetition. A token leans only once."""
-        allowed = chances[: self._size] + (0 if leaning is None else leaning)
+        (counts, leaning), chances = guide, chances[: self._size]
+        allowed = (counts.blended(chances, reply) if counts else chances) + (0 if leaning is None else leaning)
         self._choices += 1
         self._sentinels_first += bool(self._sentinels) and int(allowed.argmax()) in self._sentinels
         allowed[self._banned] = -math.inf

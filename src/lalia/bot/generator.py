@@ -3,9 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from lalia.arrays import Floats
 from lalia.batching import by_length
-from lalia.bot.decoding import Decoded, Decoder
+from lalia.bot.counts import Counts
+from lalia.bot.decoding import UNGUIDED, Decoded, Decoder, Guide
 from lalia.bot.settings import Decoding
 from lalia.dialogue import Dialogue
 from lalia.models.template import Ids
@@ -31,8 +34,9 @@ class Draft:
 class Generator:
     """The same dialogue and seed give the same replies."""
 
-    def __init__(self, runtime: Runtime, tokens_a_word: float = 1.0) -> None:
+    def __init__(self, runtime: Runtime, tokens_a_word: float = 1.0, counts: Counts | None = None) -> None:
         self.runtime, self.model, self._tokens_a_word = runtime, runtime.model, tokens_a_word
+        self.counts = counts
 
     def decoder(self, settings: Decoding) -> Decoder:
         return Decoder(self.runtime, settings, self._tokens_a_word)
@@ -41,9 +45,15 @@ class Generator:
         decoder, prompts = self.decoder(settings), [self.model.prompt(dialogue) for dialogue in dialogues]
         rows = max(settings.draws, settings.beams)
         waves = by_length([rows * (len(prompt) + 32) for prompt in prompts], _CACHED_TOKENS)
-        drafts = finish_all([self.drafts(prompt, decoder) for prompt in prompts], waves)
+        tasks = [
+            self.drafts(prompt, decoder, guide=self.guide(own)) for prompt, own in zip(prompts, dialogues, strict=True)
+        ]
+        drafts = finish_all(tasks, waves)
         decoder.warn()
         return drafts
+
+    def guide(self, dialogue: Dialogue, leaning: Floats | None = None) -> Guide:
+        return Guide(self.counts if is_plain(dialogue) else None, leaning)
 
     def drafts(
         self,
@@ -51,25 +61,41 @@ class Generator:
         decoder: Decoder,
         watch: Watch | None = None,
         floor: Callable[[Draft], float] | None = None,
-        leaning: Floats | None = None,
+        guide: Guide = UNGUIDED,
     ) -> Task[list[Draft]]:
         def enough(ids: Ids) -> bool:
             settled = self.model.tokenizer.is_settled(ids)
             return settled and watch is not None and watch(self._draft(Decoded(ids, False, 0.0)).text)
 
         replies = yield from decoder.decode(
-            prompt, watch and enough, floor and (lambda own: floor(self._draft(own))), leaning
+            prompt, watch and enough, floor and (lambda own: floor(self._draft(own))), guide
         )
         return [self._draft(reply) for reply in replies]
 
     def losses(self, dialogues: Sequence[Dialogue], indexes: Sequence[Sequence[int]]) -> list[tuple[float, int]]:
-        """For each dialogue, the nats and the tokens of the messages at its indexes, end marks included."""
-        windows = [self.model.windows(dialogue, wanted) for dialogue, wanted in zip(dialogues, indexes, strict=True)]
-        nats = iter(self.runtime.losses([window for own in windows for window in own]))
-        return [(sum(next(nats) for _ in own), sum(sum(window.labelled) for window in own)) for own in windows]
+        """For each dialogue, the nats and the tokens of the messages at its indexes, end marks included.
+
+        They are by the probabilities that replies are drawn from.
+        """
+        asked, found = list(zip(dialogues, indexes, strict=True)), dict[int, tuple[float, int]]()
+        for i, (dialogue, wanted) in enumerate(asked):
+            if counts := self.guide(dialogue).counts:
+                tokens, network = self.predicted(dialogue, wanted)
+                found[i] = counts.loss(network, tokens), len(tokens)
+        windows = {i: self.model.windows(*own) for i, own in enumerate(asked) if i not in found}
+        nats = iter(self.runtime.losses([window for own in windows.values() for window in own]))
+        for i, own in windows.items():
+            found[i] = sum(next(nats) for _ in own), sum(sum(window.labelled) for window in own)
+        return [found[i] for i in range(len(asked))]
+
+    def predicted(self, dialogue: Dialogue, indexes: Sequence[int]) -> tuple[Ids, Floats]:
+        """The tokens of those messages, and the network's row of log probabilities for each."""
+        windows = self.model.windows(dialogue, indexes)
+        rows = np.concatenate([*map(self.runtime.predictions, windows)])
+        return [token for window in windows for token in window.targets], rows
 
     def likelihoods(self, dialogues: Sequence[Dialogue]) -> list[dict[str, float]]:
-        """The log likelihood of each dialogue's candidates."""
+        """The network's log likelihood of each dialogue's candidates."""
         return finish(together(self.weigh(self.model.prompt(own), sorted(set(own.candidates))) for own in dialogues))
 
     def weigh(self, prompt: Ids, texts: Sequence[str], drafts: Sequence[Draft] = ()) -> Task[dict[str, float]]:
@@ -84,3 +110,8 @@ class Generator:
     def _draft(self, reply: Decoded) -> Draft:
         text = self.model.tokenizer.decode(reply.ids)
         return Draft(clean(text.replace(_BROKEN, "")), reply.ended and _BROKEN not in text, reply)
+
+
+def is_plain(dialogue: Dialogue) -> bool:
+    """The counts know no style and no documents, and would draw a reply away from them."""
+    return not (dialogue.style or dialogue.documents)

@@ -15,7 +15,7 @@ from lalia.text.language import Language
 
 FORMAT_VERSION = 3
 FILE = "manifest.json"
-ENTRIES = {FILE, "report.html", "seen.safetensors", "spelling.json"}
+ENTRIES = {FILE, "report.html", "seen.safetensors", "counts.safetensors", "spelling.json"}
 ENTRIES |= {"generator", "scorer", "replies", "runtime", "translation"}
 ENTRIES |= {"tuned", "ranker", "reader", "documents", "styles.json"}
 """Everything that Lalia puts in a bot's folder."""

@@ -111,6 +111,10 @@ def assemble(
         whole_index, bot.chatter.index = bot.index, bot.index.first(own_replies)
         findings = tune(bot, job, budget)
         bot.chatter.index = whole_index
+        if "generator" in manifest.parts and bot.generator.counts:
+            with writing(folder):
+                bot.generator.counts.save(folder)
+            bot.manifest.parts.append("counts")
         bot.manifest.save(folder)
     write_report(bot, workspace.out.resolve().name, savings, histories, findings)
     workspace.publish()

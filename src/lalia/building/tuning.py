@@ -15,6 +15,7 @@ from lalia.bot.choosing import Candidate, choose
 from lalia.bot.scorer import Signals
 from lalia.bot.settings import Policy, Weights
 from lalia.building.budget import Budget
+from lalia.building.counting import add_counts
 from lalia.building.job import Job
 from lalia.console import in_batches, note
 from lalia.data.cases import cases, shuffled, with_candidates
@@ -51,7 +52,7 @@ class Findings:
 
 
 def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
-    """Changes `bot.manifest`. Each part takes as many cases as its share of the time allows."""
+    """Changes `bot.manifest` and the generator's counts. Each part takes as many cases as it has time for."""
     valid = cases(job.valid)
     mixed = shuffled(valid, job.settings.seed)
     own, simple = Observations(), Observations()
@@ -59,6 +60,7 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
         return _of_ranker(bot, job, valid, mixed)
     characters = CharacterBaseline([reply for dialogue in job.train for reply in dialogue.replies])
 
+    left = 1.0 if job.recipe else add_counts(bot.generator, job.train, job.valid)
     dialogues = observe.by_dialogue(valid)
     own.likelihoods = in_batches(
         "Scoring",
@@ -90,10 +92,8 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
         bot.manifest.policy = replace(bot.manifest.policy, retrieves=False)
         pools = [[candidate for candidate in pool if candidate.generated] for pool in pools]
         closeness["auto"] = closeness["generate"]
-    elif sum(seen.nats for seen in own.likelihoods) > sum(seen.nats for seen in simple.likelihoods):
-        note(
-            "The generator is no better than a character n-gram, so auto mode only retrieves. More data or time helps."
-        )
+    elif sum(seen.nats for seen in own.likelihoods) > left * sum(seen.nats for seen in simple.likelihoods):
+        note("The network is no better than a character n-gram, so auto mode only retrieves. More data or time helps.")
         bot.manifest.policy = replace(bot.manifest.policy, generates=False)
         pools = [[candidate for candidate in pool if not candidate.generated] for pool in pools]
         closeness["auto"] = closeness["retrieve"]

@@ -51,8 +51,12 @@ def write(bot: Path, manifest: Manifest, out: Path, format: str, precision: str)
                 tokenizer.save_pretrained(out)
     except Unfit as reason:
         raise LaliaError(f"Cannot export {bot} as {format}: {reason}.") from None
-    left = "its examples, " * bool(model.shots) + "its stored replies and its scorer"
-    note(f"This is the generator alone, without {left}. lalia serve runs the whole bot.")
+    left = (
+        "its examples, " * bool(model.shots)
+        + "its counts, " * ("counts" in manifest.parts)
+        + "its stored replies and its scorer"
+    )
+    note(f"This is the generator's network alone, without {left}. lalia serve runs the whole bot.")
 
 
 def _sampling(model: ReplyModel, decoding: Decoding, sharpness: float) -> GenerationConfig:

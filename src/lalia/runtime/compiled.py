@@ -80,9 +80,16 @@ class CompiledGenerator(Runtime):
 
     def losses(self, windows: Sequence[Window]) -> list[float]:
         with self._lock:
-            nothing = self.pool.take(0)
-            texts = [_Text(window.ids[:-1], np.flatnonzero(window.labelled[1:]), nothing) for window in windows]
+            texts = [*map(self._unread, windows)]
             return [-total for total in self._totals(texts, [window.targets for window in windows])]
+
+    def predictions(self, window: Window) -> Floats:
+        with self._lock:
+            ((_, chances, _),) = self._read([self._unread(window)])
+            return chances
+
+    def _unread(self, window: Window) -> _Text:
+        return _Text(window.ids[:-1], np.flatnonzero(window.labelled[1:]), self.pool.take(0))
 
     def _reusable(self, prompt: Ids) -> Ids:
         """Without a blank to predict at, the last token must be read again."""

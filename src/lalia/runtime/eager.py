@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lalia.arrays import Floats
 from lalia.batching import by_length
 from lalia.models.template import Ids, Window
 from lalia.models.writer import Prefix, Writer
@@ -83,6 +84,10 @@ class Eager(Runtime):
         for batch in by_length([len(window) for window in windows], _PASS_TOKENS):
             found.update(zip(batch, self.model.forward([windows[i] for i in batch]).tolist(), strict=True))
         return [found[i] for i in range(len(windows))]
+
+    @torch.no_grad()
+    def predictions(self, window: Window) -> Floats:
+        return self.model.predict([window]).log_softmax(-1).cpu().numpy()
 
     def _advance(self, prefix: Prefix, rows: list[int], tokens: Ids) -> tuple[Tensor, Prefix]:
         device = self.model.device

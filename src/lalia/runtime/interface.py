@@ -43,3 +43,7 @@ class Runtime(ABC):
     @abstractmethod
     def losses(self, windows: Sequence[Window]) -> list[float]:
         """The negative log likelihood of each window's labelled tokens."""
+
+    @abstractmethod
+    def predictions(self, window: Window) -> Floats:
+        """For each labelled token, the log probabilities of all that could stand there."""

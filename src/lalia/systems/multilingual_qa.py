@@ -152,9 +152,9 @@ class System(Published[File]):
             self.languages, training.monolingual, training.round_trip, training.cross_lingual, training.translation
         )
         parts = {code: fitted(self._train, code) for code in texts}
-        shares = {"batch_examples": max(training.batch // len(parts), 1), "weight": 1 / len(parts)}
+        size, weight = max(training.batch // len(parts), 1), 1 / len(parts)
         tasks = [
-            training.task(joint, parts[code], more=more(partial(fitted, code=code)), **shares)
+            training.task(joint, parts[code], more=more(partial(fitted, code=code)), batch_examples=size, weight=weight)
             for code in sorted(parts, key=lambda code: len(parts[code]), reverse=True)
         ]
         return [*stages, training.stage("All together", tasks)]
