@@ -1,4 +1,4 @@
-"""Times the main commands through each interface that has them, on a small input and on one ten times as large.
+"""Times the commands through each interface that has them, on a small input and on one ten times as large.
 
 python benchmarks/everything.py DATA BOT OUT            BOT is one that greek.py built
 python benchmarks/everything.py DATA BOT OUT --peers    then each comparison with a peer; needs the `peers` extra
@@ -8,6 +8,7 @@ the bot open and warm, on dialogues that the warming did not use.
 """
 
 import argparse
+import shutil
 import subprocess
 import sys
 import time
@@ -28,16 +29,17 @@ parser.add_argument("out", type=Path, help="a new folder")
 parser.add_argument("--size", type=int, default=5, help="dialogues in the small input; data commands get 100 times")
 parser.add_argument("--only", nargs="+", help="features")
 parser.add_argument("--peers", action="store_true")
+parser.add_argument("--minutes", default="15", help="of a peer's training, beside a whole build")
 parser.add_argument("--llama-cpp", nargs=2, metavar=("SERVER", "STOCK"), help="as llama_cpp.py takes them")
 options = parser.parse_args()
 data, out, greek = options.data, options.out, options.data / "dailydialog-el"
-out.mkdir(parents=True)
+(scratch := out / "scratch").mkdir(parents=True)
 asked, talks = lalia.read(greek / "test.el.rank.jsonl.xz"), lalia.read(data / "dailydialog/dialogues_train.txt.xz")
 
 
 def place():
     """Each output goes where nothing is yet."""
-    return out / str(time.time_ns())
+    return scratch / str(time.time_ns())
 
 
 def file_of(dialogues):
@@ -65,7 +67,32 @@ def many(size):
     return talks[: 100 * size]
 
 
+def copy_of_bot():
+    return shutil.copytree(options.bot, place())
+
+
+def recipe(head, size):
+    (path := place().with_suffix(".toml")).write_text(
+        f"""{head}
+        k = {4 * size}
+        data = {{ train = '{file_of(talks[:500]).name}', test = '{file_of(talks[-size:]).name}', most.valid = 2 }}
+        training = {{ epochs = 1, batch = 4 }}"""
+    )
+    return path
+
+
+STUDY = "models = 'distilbert/distilgpt2'\napproaches = 'native'\nseeds = 0\nevaluation.metrics = 'bits_per_char'"
 FEATURES = {
+    "study": lambda n: ([recipe(STUDY, n)], {"out": place()}),
+    "train": lambda n: ([recipe("model = 'distilbert/distilgpt2'", n)], {"out": place()}),
+    "chat": lambda n: ([options.bot], {"typed": [own.turns[-1] for own in few(n)]}),
+    "docs": lambda n: ([copy_of_bot(), text_of(talks[: 10 * n])], {}),
+    "compare": lambda n: ([[options.bot, options.bot]], {"data": file_of(few(n)), "metrics": "bits_per_char"}),
+    "survey create": lambda n: ([file_of(few(n))], {"bots": options.bot, "items": n, "out": place()}),
+    "data translate": lambda n: (
+        [file_of(talks[:n])],
+        {"to": "de", "model": "t5", "out": place().with_suffix(".jsonl")},
+    ),
     "data import": lambda n: ([file_of(many(n))], {"out": place().with_suffix(".jsonl")}),
     "data check": lambda n: ([file_of(many(n))], {}),
     "data split": lambda n: ([file_of(many(n))], {"out": place()}),
@@ -81,15 +108,15 @@ FEATURES = {
 """For a size, the arguments and the options of a command."""
 PEERS = [
     ("training_speed", greek / "train.el.jsonl.xz"),
-    ("seq2seq_speed", greek / "train.el.jsonl.xz"),
-    ("headline", greek, out / "xlm-r"),
-    ("headline", greek, out / "smollm2", "--base", "HuggingFaceTB/SmolLM2-135M-Instruct"),
-    ("reply_speed", options.bot, greek / "test.el.jsonl.xz"),
-    ("reply_speed", out / "smollm2/bot", greek / "test.el.jsonl.xz", "--tokens", "32"),
+    ("seq2seq_speed", greek / "train.el.jsonl.xz", "--models", "bert2bert:FacebookAI/xlm-roberta-base", "mt5-shape"),
+    ("headline", greek, out / "xlm-r", "--minutes", options.minutes),
+    ("headline", greek, out / "smollm2", "--minutes", options.minutes, "--base", "HuggingFaceTB/SmolLM2-135M-Instruct"),
+    ("reply_speed", options.bot, greek / "test.el.jsonl.xz", "--scored", "10"),
+    ("reply_speed", out / "smollm2/bot", greek / "test.el.jsonl.xz", "--tokens", "32", "--replies", "10"),
     ("scoring_speed", options.bot, greek),
     ("dual_speed", data),
     ("bertscore", greek / "test.el.jsonl.xz"),
-    ("translation", data, out / "translation"),
+    ("translation", data, out / "translation", "--dialogues", "100", "--beams", "2"),
 ]
 if options.llama_cpp:
     PEERS.append(("llama_cpp", out / "smollm2/bot", greek / "test.el.jsonl.xz", *options.llama_cpp))
@@ -101,11 +128,24 @@ def timed(work, *arguments, **named):
     return f"{time.perf_counter() - start:.2f}"
 
 
+def talk(bot, typed):
+    return [*map(lalia.chat(bot).say, typed)]
+
+
+def by_command(words, arguments, named):
+    typed, flags = named.pop("typed", None), {key: "--bot" if key == "bots" else f"--{key}" for key in named}
+    given = [own for one in filter(None, arguments) for own in (one if isinstance(one, list) else [one])]
+    return command(
+        *words, *given, *(own for key in named for own in (flags[key], named[key])), typed=typed and "\n".join(typed)
+    )
+
+
 def in_python(words, arguments, named):
     if arguments[0] == options.bot:
         (bot := lalia.load(options.bot)).warm_up()
         arguments = [bot, *arguments[1:]]
-    return timed(reduce(getattr, [word.replace("import", "import_") for word in words], lalia), *arguments, **named)
+    work = reduce(getattr, [word.replace("import", "import_") for word in words], lalia)
+    return timed(talk if words == ["chat"] else work, *arguments, **named)
 
 
 def over_http(size):
@@ -117,12 +157,16 @@ rows = []
 for name in options.only or FEATURES:
     words = [word for word in name.split() if not word.startswith("-")]
     for size in [options.size] if name == "export" else [options.size, 10 * options.size]:
-        arguments, named = FEATURES[name](size)
-        run = command(*words, *filter(None, arguments), *(own for key in named for own in (f"--{key}", named[key])))
+        run = by_command(words, *FEATURES[name](size))
         python, http = in_python(words, *FEATURES[name](size)), over_http(size) if name == "reply" else ""
         rows.append([name, f"{size // options.size}x", python, f"{run.seconds:.2f}", f"{run.gigabytes:.1f}", http])
         print(*rows[-1], file=sys.stderr)
+        shutil.rmtree(scratch)
+        scratch.mkdir()
 print(Table("Seconds", ["Feature", "Input", "Python", "Command line", "GB", "HTTP"], rows).markdown())
+failed = []
 for script, *arguments in PEERS if options.peers else ():
     print(f"\n{script}.py", flush=True)
-    subprocess.run([sys.executable, Path(__file__).with_name(f"{script}.py"), *arguments], check=True)
+    if subprocess.call([sys.executable, Path(__file__).with_name(f"{script}.py"), *arguments]):
+        failed.append(script)
+sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

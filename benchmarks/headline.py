@@ -3,7 +3,7 @@
 python benchmarks/headline.py DATA/dailydialog-el OUT --minutes 15 --base HuggingFaceTB/SmolLM2-135M-Instruct
 
 The peer is tuned as in training_speed.py, and only its training is on the clock. Both are scored in bits per character
-on the replies of the same test dialogues, with their end marks.
+on the replies of the same test dialogues, with their end marks. Copies of training dialogues are left out.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from running import lalia, measure, report
 from training_speed import PEERS, apart, chat_of, peer_trainer
 
 from lalia import Dialogue, hardware, read
+from lalia.data.splitting import without_leaks
 from lalia.data.writing import write
 
 
@@ -69,11 +70,14 @@ if __name__ == "__main__":
     parser.add_argument("--base", default=next(iter(PEERS)), choices=list(PEERS))
     parser.add_argument("--minutes", type=float, default=15, help="the peer's")
     parser.add_argument("--rate", type=float, default=3e-4, help="the peer's")
-    parser.add_argument("--sample", type=int, default=60, help="how many test dialogues")
+    parser.add_argument("--sample", type=int, default=40, help="how many test dialogues")
     options = parser.parse_args()
     train, valid, test = (options.data / f"{part}.el.jsonl.xz" for part in ("train", "valid", "test"))
     options.out.mkdir(parents=True)
-    write(options.out / "test.jsonl", tests := random.Random(0).sample(read(test), options.sample))
+    write(
+        options.out / "test.jsonl",
+        tests := random.Random(0).sample(without_leaks(read(test), read(train)), options.sample),
+    )
     common = "--valid", valid, "--lang", "el", "--base", options.base, "--out", options.out / "bot"
     report("Lalia's whole build", lalia("build", train, *common, "--minutes", options.minutes / 5))
     measure(options.out / "bot", options.out / "test.jsonl", "bits_per_char")

@@ -22,6 +22,7 @@ import transformers as hf
 import lalia
 from lalia import hardware
 from lalia.bot.decoding import Decoder
+from lalia.bot.generator import Generator
 from lalia.bot.settings import Decoding
 from lalia.dialogue import exchanges
 from lalia.processors import cores
@@ -40,8 +41,10 @@ greedy = Decoding(temperature=0, repetition_penalty=1, no_repeat_words=0, max_to
 if options.tokens:
     constrained = Decoder._constrained
 
-    def endless(decoder: Decoder, chances: object, reply: list[int], leaning: object) -> object:
-        return constrained(decoder, chances, [], leaning)
+    def endless(*arguments):
+        allowed = constrained(*arguments)
+        allowed[generator.model.template.end] = -float("inf")
+        return allowed
 
     Decoder._constrained = endless
 
@@ -55,10 +58,12 @@ print(f"Lalia ({generator.runtime.name}): {own * 1000:.0f} ms")
 if compiled := [*options.bot.glob("runtime/generator-*/weights.bin")]:
     block = torch.ones(2**28)
     bandwidth = block.nbytes / min(timeit.repeat(block.sum, number=1, repeat=5))
-    # The prompts are in the cache by now, so this is decoding alone.
-    a_token = timeit.timeit(lambda: [generator.generate([h], greedy) for h in histories], number=1) / sum(lengths)
+    # The prompts are in the cache by now, and without counts nothing is read ahead: each token is one pass.
+    plain, start = Generator(generator.runtime), time.perf_counter()
+    written = sum(len(own.ids) + own.ended for h in histories for own in [plain.generate([h], greedy)[0][0].decoded])
+    a_token = (time.perf_counter() - start) / written
     share = compiled[0].stat().st_size / a_token / bandwidth
-    print(f"A token takes {a_token * 1000:.1f} ms: the weights are read at {share:.0%} of {bandwidth / 1e9:.0f} GB/s")
+    print(f"A pass takes {a_token * 1000:.1f} ms: the weights are read at {share:.0%} of {bandwidth / 1e9:.0f} GB/s")
 
 
 def peer(name: str, folder: Path, dtype: torch.dtype, attention: str) -> None:

@@ -25,11 +25,11 @@ class Run:
     gigabytes: float
 
 
-def lalia(*arguments: object, status: int = 0) -> Run:
+def lalia(*arguments: object, status: int = 0, typed: str | None = None) -> Run:
     start = time.monotonic()
     with tempfile.NamedTemporaryFile("r") as peak:
         command = [sys.executable, "-S", "-c", _WATCHER, peak.name, sys.executable, "-m", "lalia", *map(str, arguments)]
-        done = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=False)
+        done = subprocess.run(command, input=typed, stdout=subprocess.PIPE, encoding="utf-8", check=False)
         if done.returncode != status:
             sys.exit(f"lalia {arguments[0]} failed")
         return Run(done.stdout, time.monotonic() - start, int(peak.read()) * 1024 / 1e9)

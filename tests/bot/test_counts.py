@@ -52,6 +52,11 @@ def test_saved_counts_predict_the_same(tmp_path):
     assert (Counts.load(tmp_path).blended(np.log(NETWORK), [1, 2]) == counts.blended(np.log(NETWORK), [1, 2])).all()
 
 
+def test_a_guess_stops_at_the_end_and_where_it_is_unsure():
+    counts = Counts.of([[1, 2, 3]] * 20 + [[4, *range(n, 40)] for n in range(5, 40)], 40, END, 3)
+    assert (counts.guess([1]), counts.guess([4])) == ([2, 3], [])
+
+
 @pytest.fixture
 def generator(prepared):
     return Generator(Eager(prepared("gpt2")))

@@ -68,6 +68,24 @@ def test_neither_the_batch_nor_earlier_requests_change_a_single_bit(opener, fami
 
 
 @pytest.mark.parametrize("family", ["blanks:xlm-roberta", "llama"])
+@pytest.mark.parametrize("guess", [[41, 42, 43], [41, 42, 50, 51], [50]])
+def test_reading_ahead_changes_no_prediction_and_saves_the_passes_that_were_guessed(opener, family, guess):
+    runtime, seen, passes = opener(family).generator(), [], []
+    for guesses in (None, lambda: guess):
+        (found,), rows, reads = runtime.read([runtime.model.prompt(HISTORIES[1])]), [], set()
+        for move in (([0], [40], guesses), ([0], [41]), ([0], [42]), ([0, 0], [43, 44]), ([1], [45])):
+            (found,) = runtime.step([Move(found.state, *move)])
+            rows.append(found.chances)
+            reads.add(runtime.tokens_read)
+        seen.append(np.concatenate(rows))
+        passes.append(len(reads))
+    np.testing.assert_allclose(*seen, atol=0.02)
+    assert passes == [5, 5 if guess == [50] else 3]
+    del found
+    assert not runtime.pool.in_use
+
+
+@pytest.mark.parametrize("family", ["blanks:xlm-roberta", "llama"])
 def test_the_next_turn_reads_only_what_is_new(opener, family):
     runtime, first = opener(family).generator(), GREEK[1].before(1)
     before, after = map(runtime.model.prompt, (first, first.then(Message("Ναι", "assistant")).then(Message("Και;"))))

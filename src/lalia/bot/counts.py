@@ -19,6 +19,7 @@ FILE = "counts.safetensors"
 DISCOUNT = 0.85
 _LEAST_SEEN = 2
 """A run that was seen less often is not kept."""
+_MOST_GUESSED, _LEAST_LIKELIHOOD = 8, -2.0
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,16 @@ class Counts:
                 break
             nodes.append(found + 1)
         return self._smoothed(nodes)
+
+    def guess(self, reply: Ids) -> Ids:
+        """How the reply goes on, for as long as that is likely enough to be worth reading ahead."""
+        guessed, likelihood = list[int](), 0.0
+        while len(guessed) < _MOST_GUESSED:
+            token = int((chances := self.after(reply + guessed)).argmax())
+            if (likelihood := likelihood + chances.item(token)) < _LEAST_LIKELIHOOD or token == self.end:
+                break
+            guessed.append(token)
+        return guessed
 
     @cached_property
     def alone(self) -> Floats:

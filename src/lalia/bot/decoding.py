@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -95,6 +96,8 @@ class Decoder:
             if not branches or (enough and enough(replies[0].ids)):
                 return replies
             going, move = list(branches.values()), Move(state, *map(list, zip(*branches, strict=True)))
+            if guide.counts and len(going) == 1:
+                move = move._replace(guess=partial(guide.counts.guess, replies[going[0][0]].ids))
             ((chances, state),) = yield from ask(self._runtime.step, [move])
 
     def _search(self, prompt: Ids, guide: Guide) -> Task[list[Decoded]]:

@@ -18,22 +18,20 @@ MOST_CHARACTERS = 3_000_000
 MOST_PIECES = 64_000
 LEAST_GAIN = 0.05
 """Of the network's loss. Counts make replies more usual, so they must gain this much to be kept."""
+_FITTED_REPLIES = 6
 _RUN_CHARACTERS, _RUN_TOKENS = 13, (3, 10)
-_FITTED_VALUES, _FITTED_TOKENS = 8e6, (300, 1_500)
-_LEAST_TOKENS = 100
+FITTED_TOKENS, _LEAST_TOKENS = 700, 100
+"""How many validation tokens to fit on, and the fewest that will do."""
 
 
 def add_counts(generator: Generator, train: Sequence[Dialogue], valid: Sequence[Dialogue]) -> float:
     """Give the generator counts if they help. Returns the share of the network's loss that is left."""
     size, tokens, rows = len(generator.model.tokenizer), list[int](), list[Floats]()
-    wanted = int(np.clip(_FITTED_VALUES / size, *_FITTED_TOKENS)) if size <= MOST_PIECES else 0
-    for dialogue in filter(is_plain, valid):
-        if len(tokens) >= wanted:
-            break
-        own, found = generator.predicted(dialogue, dialogue.reply_indexes)
-        tokens += own[:wanted]
-        rows.append(found[:wanted, :size])
-        if len(own) > wanted:
+    for dialogue in filter(is_plain, valid if size <= MOST_PIECES else ()):
+        own, found = generator.predicted(dialogue, dialogue.reply_indexes[:_FITTED_REPLIES])
+        rows.append(found[: FITTED_TOKENS - len(tokens), :size])
+        tokens += own[: len(rows[-1])]
+        if len(tokens) == FITTED_TOKENS:
             break
     if len(tokens) < _LEAST_TOKENS:
         return 1.0

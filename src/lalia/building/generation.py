@@ -12,6 +12,7 @@ from lalia.augmenting.noise import with_assistant
 from lalia.bot.settings import Knowledge
 from lalia.building import calibration
 from lalia.building.budget import Budget
+from lalia.building.counting import FITTED_TOKENS
 from lalia.building.job import Job
 from lalia.building.made import is_grounded, made_dialogues, made_texts, plain_beside
 from lalia.building.streaming import Stream
@@ -157,7 +158,7 @@ class Generation:
     def _seconds(self, model: ReplyModel) -> float | None:
         """After training come saving and loading, which grow with the weights, and tuning, which takes what it gets."""
         size, budget = model.network.num_parameters(), self._budget
-        calibrating = min(calibration.TOKENS, _validated(self._by_clock(cost_of(model)))) / 3
+        calibrating = (FITTED_TOKENS + min(calibration.TOKENS, _validated(self._by_clock(cost_of(model))))) / 3
         closing = 5 + size / 2e7 + (calibrating + 16 * model.template.reply_tokens) / self._speed(cost_of(model))
         return budget.share(keeping=self._hashing + closing + min(0.05 * (budget.seconds or 0), 3 * closing))
 

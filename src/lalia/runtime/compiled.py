@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,6 +36,16 @@ class _Branches:
 
     held: Held
     sees: Flags
+    guessed: Sequence[int] = ()
+    """Tokens that were read ahead of a lone reply. Theirs are the last slots."""
+    ready: Sequence[Floats] = ()
+    """The prediction after each of those."""
+
+    def after_guess(self) -> Next:
+        """Where the reply goes on as was guessed."""
+        sees = self.sees.copy()
+        sees[0, -len(self.guessed)] = True
+        return Next(self.ready[0], _Branches(self.held, sees, self.guessed[1:], self.ready[1:]))
 
 
 class CompiledGenerator(Runtime):
@@ -59,11 +69,16 @@ class CompiledGenerator(Runtime):
 
     def step(self, moves: Sequence[Move]) -> list[Next]:
         with self._lock:
-            lanes, states = zip(*map(self._branched, moves), strict=True)
-            found: dict[int, Floats] = {}
+            found = {i: own.state.after_guess() for i, own in enumerate(moves) if own.tokens == own.state.guessed[:1]}
+            todo = [(i, *self._moved(move)) for i, move in enumerate(moves) if i not in found]
+            lanes = [lane for _, lane, _ in todo]
             for batch in passes([len(lane.tokens) for lane in lanes], [len(lane.slots) for lane in lanes]):
-                found.update(zip(batch, self._run([lanes[i] for i in batch]), strict=True))
-            return [Next(found[i], state) for i, state in enumerate(states)]
+                for (i, _, state), chances in zip(
+                    map(todo.__getitem__, batch), self._run([lanes[n] for n in batch]), strict=True
+                ):
+                    count = len(state.sees)
+                    found[i] = Next(chances[:count], replace(state, ready=[row[None] for row in chances[count:]]))
+            return [found[i] for i in range(len(moves))]
 
     def score(self, pairs: Sequence[tuple[Ids, Ids]]) -> list[float]:
         with self._lock:
@@ -123,6 +138,17 @@ class CompiledGenerator(Runtime):
         sees[len(tokens) + blanks, len(text.ids) + blanks] = True
         tokens, positions = np.append(tokens, [self._blank] * len(blanks)), np.append(positions, text.wanted + 1)
         return self._lane(tokens, positions, slots, sees, len(tokens) - len(blanks) + blanks)
+
+    def _moved(self, move: Move) -> tuple[Lane, _Branches]:
+        if not (move.guess and (guessed := move.guess())):
+            return self._branched(move)
+        known, count = self.pool.hold(move.state.held.slots[move.state.sees[move.rows[0]]]), 1 + len(guessed)
+        start, own = len(known.slots), self.pool.take(count * (1 + self._blanks))
+        lane = self._in_order(_Text([0] * start + move.tokens + guessed, start + np.arange(count), known), own)
+        # The blanks' slots come first, so that they are held for the pass and seen by nothing after it.
+        slots = np.roll(lane.slots, count * self._blanks)
+        places = np.arange(len(slots))[None] - count * self._blanks
+        return lane, _Branches(self.pool.hold(slots), (places >= 0) & (places <= start), guessed)
 
     def _branched(self, move: Move) -> tuple[Lane, _Branches]:
         before, count = move.state.sees[list(move.rows)], len(move.tokens)

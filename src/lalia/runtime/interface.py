@@ -1,7 +1,7 @@
 """What decoding and scoring need of a generator's network. Each method takes a batch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from lalia.arrays import Floats
@@ -21,6 +21,8 @@ class Move(NamedTuple):
     state: Any
     rows: Sequence[int]
     tokens: Ids
+    guess: Callable[[], Ids] | None = None
+    """What is likely to follow a lone reply. A runtime may read it in the same pass, to have the next steps ready."""
 
 
 class Runtime(ABC):
