@@ -94,16 +94,16 @@ def assemble(
         drop_other_documents(folder, manifest.documents)
     histories, savings, own_replies = list[History](), None, 0
     if train:
+        # A build's generator takes the time that the scorer leaves. A recipe has no clock, so it need not wait.
+        early = _saved(train(), job, manifest, workspace) if job.recipe else None
         scorer_history, own_replies = _retrieval(job, workspace, budget)
         if workspace.get("tuned") is None:
             workspace.record("tuned", [asdict(own) for own in tune_scorer(job, workspace, budget)])
         tuned = TypeAdapter(list[History]).validate_python(workspace.get("tuned"))
-        manifest.parts = ["replies", *["tuned"] * bool(tuned), *["styles"] * bool(job.styles)]
+        manifest.parts += ["replies", *["tuned"] * bool(tuned), *["styles"] * bool(job.styles)]
         write_styles(job, folder)
-        trained = train()
-        _save(trained, job, manifest, workspace)
-        histories, savings = [*trained.histories, scorer_history, *tuned], trained.savings
-        del trained
+        histories, savings = early or _saved(train(), job, manifest, workspace)
+        histories = [*histories, scorer_history, *tuned]
     manifest.save(folder)
 
     bot, findings = Bot(folder, building=True), None
@@ -166,7 +166,10 @@ def _retrieval(job: Job, workspace: Workspace, budget: Budget) -> tuple[History,
     return TypeAdapter(tuple[History, int]).validate_python(workspace.get("retrieval"))
 
 
-def _save(trained: Trained, job: Job, manifest: Manifest, workspace: Workspace) -> None:
+def _saved(
+    trained: Trained, job: Job, manifest: Manifest, workspace: Workspace
+) -> tuple[list[History], Savings | None]:
+    """Only what the report needs comes back, so that the model is freed."""
     part = "generator" if isinstance(trained.model, Writer) else "ranker"
     rest = job.rest.dialogues() if job.rest and job.recipe else ()  # A build names the part that it had time for.
     with writing(workspace.bot):
@@ -178,6 +181,7 @@ def _save(trained: Trained, job: Job, manifest: Manifest, workspace: Workspace) 
     manifest.tokens_a_word = trained.savings.tokens_a_word_after if trained.savings else 1.0
     if trained.grounded:
         manifest.function_words = function_words(reply for own in job.train[:5_000] for reply in own.replies)
+    return trained.histories, trained.savings
 
 
 def _named(base: Checkpoint) -> Base:
