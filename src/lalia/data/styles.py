@@ -1,6 +1,5 @@
 """The text that shows a style: plain text, or pairs of plain and styled sentences. Nothing here imports torch."""
 
-import os
 import random
 import re
 from collections import Counter
@@ -48,7 +47,7 @@ class StyleText:
     def read(cls, name: str, paths: plain.Text, code: str) -> StyleText:
         if not _NAME.fullmatch(name := clean(name)):
             raise LaliaError(f"{name!r} cannot name a style. Use up to 40 letters, digits, spaces and hyphens.")
-        named = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+        named = plain.paths_of(paths)
         files = (File(*own) for path in named for own in contents(path, Counter()))
         pairs = list({key(pair[1]): pair for file in files for pair in _pairs(file, name, code)}.values())
         if len(pairs) < MIN_SENTENCES:
