@@ -79,7 +79,8 @@ if __name__ == "__main__":
         tests := random.Random(0).sample(without_leaks(read(test), read(train)), options.sample),
     )
     common = "--valid", valid, "--lang", "el", "--base", options.base, "--out", options.out / "bot"
-    report("Lalia's whole build", lalia("build", train, *common, "--minutes", options.minutes / 5))
+    report("Lalia's whole build", run := lalia("build", train, *common, "--minutes", options.minutes / 5))
+    minutes = max(options.minutes, 5 * run.seconds / 60)  # On a slow computer, a short build can overrun.
     measure(options.out / "bot", options.out / "test.jsonl", "bits_per_char")
-    bits = apart(peer_bits, options.base, read(train), tests, 60 * options.minutes, options.rate)
-    print(f"{PEERS[options.base]}, after {options.minutes:g} minutes: {bits:.3f} bits per character")
+    bits = apart(peer_bits, options.base, read(train), tests, 60 * minutes, options.rate)
+    print(f"{PEERS[options.base]}, after {minutes:.1f} minutes: {bits:.3f} bits per character")
