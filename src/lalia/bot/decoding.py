@@ -95,9 +95,9 @@ class Decoder:
             branches = {branch: draws for branch, draws in branches.items() if replies[draws[0]].likelihood >= least}
             if not branches or (enough and enough(replies[0].ids)):
                 return replies
-            going, move = list(branches.values()), Move(state, *map(list, zip(*branches, strict=True)))
-            if guide.counts and len(going) == 1:
-                move = move._replace(guess=partial(guide.counts.guess, replies[going[0][0]].ids))
+            going, (rows, tokens) = list(branches.values()), zip(*branches, strict=True)
+            guess = partial(guide.counts.guess, replies[going[0][0]].ids) if guide.counts and len(going) == 1 else None
+            move = Move(state, rows, list(tokens), guess)
             ((chances, state),) = yield from ask(self._runtime.step, [move])
 
     def _search(self, prompt: Ids, guide: Guide) -> Task[list[Decoded]]:
