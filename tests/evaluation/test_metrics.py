@@ -79,8 +79,9 @@ def test_the_character_baseline_is_a_distribution():
 
 
 def test_eval_gives_the_bits_per_character_of_the_plain_model(bot, fp32):
-    opened = lalia.load(bot.folder, runtime="torch")
-    model, bits, characters, opened.generator.counts = opened.generator.model, 0.0, 0, None
+    opened, fast = lalia.load(bot.folder, runtime="torch"), lalia.load(bot.folder)
+    opened.generator.counts = fast.generator.counts = None
+    model, bits, characters = opened.generator.model, 0.0, 0
     dialogues = [dialogue.before(3) for dialogue in GREEK[400:403]]
     for dialogue in dialogues:
         first, *replies = ([*ids, 2] for ids in model.tokenizer.encode(dialogue.turns))
@@ -93,7 +94,7 @@ def test_eval_gives_the_bits_per_character_of_the_plain_model(bot, fp32):
         characters += sum(map(len, dialogue.turns[1:]))
     found = lalia.eval(opened, dialogues, metrics="bits_per_char").metrics["bits_per_char"]
     assert found.value == pytest.approx(bits / characters, rel=1e-4)
-    compiled = lalia.eval(bot, dialogues, metrics="bits_per_char").metrics["bits_per_char"]
+    compiled = lalia.eval(fast, dialogues, metrics="bits_per_char").metrics["bits_per_char"]
     assert compiled.value == pytest.approx(found.value, rel=0.01)
 
 
