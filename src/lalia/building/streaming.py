@@ -81,8 +81,7 @@ class Stream:
         return range(number * len(self) // count, (number + 1) * len(self) // count)
 
     def _read(self, rows: range, losses: Losses) -> list[Dialogue]:
-        found = self.lines.read(rows, losses)
-        return [mended_dialogue(own) for own in found if own.has_exchange or own.answered().has_exchange]
+        return [mended_dialogue(own) for own in self.lines.read(rows, losses) if own.answered().has_exchange]
 
 
 def sampled(data: Data, count: int, seed: int = 0, twins: bool = False) -> tuple[Data, Stream | None]:

@@ -41,6 +41,11 @@ class _Branches:
     ready: Sequence[Floats] = ()
     """The prediction after each of those."""
 
+    def predicting(self, chances: Floats) -> Next:
+        """From a pass's rows: one for each reply, and then one for each guessed token."""
+        count = len(self.sees)
+        return Next(chances[:count], replace(self, ready=[row[None] for row in chances[count:]]))
+
     def after_guess(self) -> Next:
         """Where the reply goes on as was guessed."""
         sees = self.sees.copy()
@@ -70,14 +75,8 @@ class CompiledGenerator(Runtime):
     def step(self, moves: Sequence[Move]) -> list[Next]:
         with self._lock:
             found = {i: own.state.after_guess() for i, own in enumerate(moves) if own.tokens == own.state.guessed[:1]}
-            todo = [(i, *self._moved(move)) for i, move in enumerate(moves) if i not in found]
-            lanes = [lane for _, lane, _ in todo]
-            for batch in passes([len(lane.tokens) for lane in lanes], [len(lane.slots) for lane in lanes]):
-                for (i, _, state), chances in zip(
-                    map(todo.__getitem__, batch), self._run([lanes[n] for n in batch]), strict=True
-                ):
-                    count = len(state.sees)
-                    found[i] = Next(chances[:count], replace(state, ready=[row[None] for row in chances[count:]]))
+            unread = [i for i in range(len(moves)) if i not in found]
+            found.update(zip(unread, self._stepped([moves[i] for i in unread]), strict=True))
             return [found[i] for i in range(len(moves))]
 
     def score(self, pairs: Sequence[tuple[Ids, Ids]]) -> list[float]:
@@ -138,6 +137,13 @@ class CompiledGenerator(Runtime):
         sees[len(tokens) + blanks, len(text.ids) + blanks] = True
         tokens, positions = np.append(tokens, [self._blank] * len(blanks)), np.append(positions, text.wanted + 1)
         return self._lane(tokens, positions, slots, sees, len(tokens) - len(blanks) + blanks)
+
+    def _stepped(self, moves: Sequence[Move]) -> list[Next]:
+        moved, found = [*map(self._moved, moves)], dict[int, Floats]()
+        lanes = [lane for lane, _ in moved]
+        for batch in passes([len(lane.tokens) for lane in lanes], [len(lane.slots) for lane in lanes]):
+            found.update(zip(batch, self._run([lanes[i] for i in batch]), strict=True))
+        return [state.predicting(found[i]) for i, (_, state) in enumerate(moved)]
 
     def _moved(self, move: Move) -> tuple[Lane, _Branches]:
         if not (move.guess and (guessed := move.guess())):

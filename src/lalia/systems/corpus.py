@@ -92,7 +92,7 @@ class Corpus:
         if source_rest:
             wanted = most.source and max(most.source - len(source), 0)
             source_rest = replace(source_rest, valid=[*job.valid, *source_valid, *source_test]).first(wanted)
-        cut = partial(openings, turns=most.turns)
+        cut = partial(_openings, turns=most.turns)
         return cls(
             job.language,
             cut(job.train),
@@ -111,6 +111,10 @@ class Corpus:
     def size(self) -> int:
         """How many training dialogues there are."""
         return len(self.train) + len(self.rest or ())
+
+    def as_held(self, part: Sequence[Dialogue]) -> list[Dialogue]:
+        """Streamed dialogues, in the form of those that are held."""
+        return _openings([dialogue.answered() for dialogue in part], self.turns)
 
     def more(self, k: K) -> Stream | None:
         """What a sample takes beyond the dialogues that are held."""
@@ -138,7 +142,7 @@ def path_from(name: str, folder: Path) -> str:
     return name if name.startswith(datasets.PREFIX) else str(folder / Path(name).expanduser())
 
 
-def openings(dialogues: list[Dialogue], turns: int | None) -> list[Dialogue]:
+def _openings(dialogues: list[Dialogue], turns: int | None) -> list[Dialogue]:
     if turns is None:
         return dialogues
     return [own.before(turns + len(own.messages) - len(own.turns)) for own in dialogues]

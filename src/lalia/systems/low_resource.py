@@ -29,7 +29,7 @@ from lalia.models.thinning import thin
 from lalia.objectives.distillation import Distillation
 from lalia.objectives.next_token import NextToken
 from lalia.systems.config import digest
-from lalia.systems.corpus import Corpus, openings
+from lalia.systems.corpus import Corpus
 from lalia.systems.recipe import Recipe
 from lalia.training import History, Stage, Task, train
 from lalia.vocabulary.fit import Savings
@@ -111,7 +111,7 @@ class LowResource:
             times = max(round(training.epochs / epochs), 1)
 
         def made(part: Sequence[Dialogue]) -> list[Window]:
-            part = openings([dialogue.answered() for dialogue in part], corpus.turns)
+            part = corpus.as_held(part)
             questions = last_replies(model, cloze_questions(part)) if training.reading else []
             return (self._examples(model, part) + questions) * times
 
@@ -153,7 +153,7 @@ class LowResource:
         return borrowed_examples(model, dialogues) if every else NextToken.examples(model, dialogues)
 
     def _streamed(self, model: ReplyModel, part: Sequence[Dialogue]) -> list[Window]:
-        return self._examples(model, openings([dialogue.answered() for dialogue in part], self._corpus.turns))
+        return self._examples(model, self._corpus.as_held(part))
 
     def _stage(
         self,
