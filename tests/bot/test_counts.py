@@ -47,6 +47,12 @@ def test_drawing_and_scoring_have_the_probabilities_of_the_definition(replies, r
     assert twice == pytest.approx(-2 * expected[range(len(tokens)), tokens].sum(), abs=1e-3)
 
 
+def test_a_network_with_the_greater_say_opens_a_reply_alone():
+    counts = replace(Counts.of([[1, 2]] * 5, SIZE, END, LONGEST), powers=np.array([0.7, 0.5, 0], np.float32))
+    assert np.exp(counts.blended(np.log(NETWORK), [])) == pytest.approx(NETWORK)
+    assert counts.blended(np.log(NETWORK), [1]).argmax() == 2
+
+
 def test_saved_counts_predict_the_same(tmp_path):
     (counts := replace(Counts.of([[1, 2, 3], [1, 2], [2, 2, 3]], SIZE, END, 2), powers=POWERS)).save(tmp_path)
     assert (Counts.load(tmp_path).blended(np.log(NETWORK), [1, 2]) == counts.blended(np.log(NETWORK), [1, 2])).all()

@@ -69,11 +69,14 @@ class Counts:
         return cls(own["edges"], own["pairs"], own["counts"], own["size"].item(), own["end"].item(), own["powers"])
 
     def blended(self, network: Floats, reply: Ids) -> Floats:
-        """The log probability of each token after `reply`, from the network's."""
-        logits = (
-            self.powers[0] * network[: self.size] + self.powers[1] * self.after(reply) + self.powers[2] * self.alone
-        )
-        logits -= logits.max()
+        """The log probability of each token after `reply`, from the network's.
+
+        Only the network has read the history, so it opens a reply alone, unless it has the lesser say.
+        """
+        (own, run, alone), logits = self.powers, network[: self.size]
+        if reply or own < run:
+            logits = own * logits + run * self.after(reply) + alone * self.alone
+        logits = logits - logits.max()
         found: Floats = logits - np.log(np.exp(logits).sum())
         return found
 

@@ -121,7 +121,7 @@ def assemble(
     bot.folder = workspace.out
     note(f"Built {workspace.out} in {clock(budget.spent)}.")
     if budget.seconds is not None and budget.spent > budget.seconds:
-        note("That is over --minutes: loading and saving these models alone take about that long here.")
+        note("That is over --minutes: this machine needs longer to load, save and check the models.")
     return bot
 
 

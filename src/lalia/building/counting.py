@@ -55,10 +55,11 @@ def add_counts(generator: Generator, train: Sequence[Dialogue], valid: Sequence[
         return float((peaks[:, 0] + np.log(totals)).mean() - powers @ true), means - true
 
     best = minimize(loss, [0.6, 0.6, -0.2], jac=True, bounds=[(0.1, 1.2), (0, 1.2), (-1, 1)], tol=1e-3)
-    if not best.fun < (LEAST_GAIN - 1) * true[0]:
+    counts = replace(counts, powers=best.x.astype(np.float32))
+    if not (left := float(counts.loss(network, tokens) / len(tokens) / -true[0])) < 1 - LEAST_GAIN:
         return 1.0
-    generator.counts = replace(counts, powers=best.x.astype(np.float32))
-    return float(-best.fun / true[0])
+    generator.counts = counts
+    return left
 
 
 def _counted(model: Prompter, dialogues: Sequence[Dialogue]) -> Counts:

@@ -58,6 +58,7 @@ def write_report(
     """A bot that was built from documents alone has no findings."""
     seen = findings.bot if findings else Observations()
     own, baseline = estimates(seen), estimates(findings.baseline) if findings else {}
+    counts = {name: seen.count(metric(name).needs) for name in own}
     samples = list(zip(findings.answered, findings.chosen, strict=True))[:_SAMPLES] if findings else []
     authors = getattr(bot.generator.model, "authors", None) if "generator" in bot.manifest.parts else None
     page = render(
@@ -71,7 +72,7 @@ def write_report(
         clock=clock,
         own=own,
         baseline=baseline,
-        counts={name: seen.count(metric(name).needs) for name in own},
+        counts=counts,
         findings=findings,
         samples=[
             (case, reply, authors(case.history, reply.text) if authors and reply.generated else None)
@@ -80,5 +81,6 @@ def write_report(
         has_experts=bool(authors),
     )
     write_text(bot.folder / "report.html", page)
-    if headlines := [f"{name} {own[name].value:.3f}" for name in ("bits_per_char", "r@1") if name in own]:
+    if shown := [name for name in ("bits_per_char", "r@1") if name in own]:
+        headlines = [f"{name} {own[name].value:.3f} on {counts[name]:,} replies" for name in shown]
         note(f"Validation: {', '.join(headlines)}.")

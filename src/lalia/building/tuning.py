@@ -71,9 +71,9 @@ def tune(bot: Bot, job: Job, budget: Budget) -> Findings:
     )
     simple.likelihoods = [characters.likelihood(part) for part in dialogues[: len(own.likelihoods)]]
 
-    # A first batch is done whatever the time, so with long replies it must be a small one.
+    # A first batch is done whatever the time, so it is small, and smaller with long replies.
     tokens = sum(seen.tokens for seen in own.likelihoods) / sum(map(len, dialogues[: len(own.likelihoods)]))
-    ranked, tried = (min(size, math.ceil(size * _SHORT_REPLY_TOKENS / tokens)) for size in (16, 6))
+    ranked, tried = (min(size, math.ceil(size * _SHORT_REPLY_TOKENS / tokens)) for size in (4, 2))
 
     questions = with_candidates(mixed[:RANKED_CASES], valid, job.settings.seed)
     signals = in_batches("Tuning the scorer", questions, bot.signals, ranked, budget.share(0.5, _REPORT_SECONDS))
