@@ -10,6 +10,7 @@ import mocks
 import pytest
 import standins
 import torch
+from filelock import FileLock
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
@@ -57,7 +58,13 @@ def small(checkpoint):
 
 @pytest.fixture(scope="session")
 def bot(small, tmp_path_factory):
-    return lalia.build(standins.GREEK[:120], tmp_path_factory.mktemp("bots") / "greek", **small | {"steps": 150})
+    """The first worker that needs it builds it, and each has a copy."""
+    root = tmp_path_factory.getbasetemp()
+    built = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "built" / "greek"
+    with FileLock(built.with_suffix(".wait")):
+        if not built.exists():
+            lalia.build(standins.GREEK[:120], built, **small | {"steps": 150})
+    return lalia.load(shutil.copytree(built, tmp_path_factory.mktemp("bots") / "greek"))
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import sentencepiece
 import torch
 import transformers as hf
 from safetensors.torch import load_file, save_file
+from torch.nn.functional import cross_entropy
 
 KNOWN = {
     "el": {"Hi.": "Γεια.", "I lost my bag.": "Έχασα την τσάντα μου.", "Can you help?": "Μπορείς να βοηθήσεις;"},
@@ -91,15 +92,17 @@ def save(family, folder):
         texts = [prefix + text for text in KNOWN[code]]
         batches.append(tokenizer(texts, text_target=list(KNOWN[code].values()), padding=True, return_tensors="pt"))
         batches[-1]["labels"].masked_fill_(batches[-1]["labels"] == tokenizer.pad_token_id, -100)
-    optimizer = torch.optim.Adam(model.parameters(), 3e-3)
+    optimizer = torch.optim.Adam(model.parameters(), 3e-3, (0.9, 0.95), fused=True)
+    first = int(family in ("nllb", "m2m100"))  # Their first token is the language, which is given and never predicted.
     for _ in range(600):
         optimizer.zero_grad()
-        (loss := sum(model(**batch).loss for batch in batches)).backward()
+        loss = sum(cross_entropy(model(**own).logits[:, first:].mT, own["labels"][:, first:]) for own in batches)
+        if loss < 0.005:
+            break
+        loss.backward()
         optimizer.step()
         if family.startswith("marian"):
             model.get_input_embeddings().weight.data[-1] = 0
-        if loss < 0.005:
-            break
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     if family.startswith("marian"):

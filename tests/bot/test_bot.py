@@ -9,6 +9,8 @@ from standins import GREEK
 import lalia
 from lalia import Dialogue, LaliaError
 from lalia.bot.choosing import Candidate, Said, choose, finalists
+from lalia.bot.decoding import Decoded
+from lalia.bot.generator import Draft
 from lalia.bot.scorer import Signals
 from lalia.bot.settings import Policy, Weights
 from lalia.building.tuning import fit_weights
@@ -29,6 +31,17 @@ def test_finalists_are_the_best_two_of_each_kind_and_those_close_behind():
     written = [Candidate("unsound", True, False, score=50), *(Candidate(str(-n), True, score=-n) for n in (9, 1, 5))]
     assert [own.text for own in finalists(stored + written, Policy())] == ["9", "8", "7.5", "-1", "-5"]
     assert finalists(written[:1], Policy()) == written[:1]
+
+
+@pytest.mark.parametrize("babble", ["Ξ", "Ζβουρλπ.", "!"])
+def test_a_short_and_likely_reply_without_a_known_word_loses(bot, monkeypatch, babble):
+    def drafts(*_):
+        yield from ()
+        return [Draft(text, True, Decoded([], False, 0.0)) for text in (babble, worded)]
+
+    worded = "Νομίζω ότι σήμερα δεν έχω καθόλου χρόνο για καφέ, αλλά ίσως αύριο το πρωί."
+    monkeypatch.setattr(bot.generator, "drafts", drafts)
+    assert bot.reply(HISTORIES[:1], "generate") == [worded]
 
 
 def test_a_question_from_training_gets_its_own_answer(bot):

@@ -18,7 +18,6 @@ from lalia.bot.style import Style
 from lalia.dialogue import Dialogue
 from lalia.models.towers import TURNS
 from lalia.runtime.tasks import Task
-from lalia.text.normalise import words
 
 RETRIEVED, _FOR_A_RANKER = 6, 20
 _SEARCHED = 60
@@ -114,7 +113,8 @@ class Chatter:
 
     def _generated(self, draft: Draft, said: Said) -> Candidate:
         text = draft.text
-        sound = draft.whole and bool(words(text)) and said.allows(text) and self.manifest.language.matches(text)
+        worded = self.index.words.knows(text)  # A weak generator's shortest babble would be its likeliest reply.
+        sound = draft.whole and worded and said.allows(text) and self.manifest.language.matches(text)
         return Candidate(text, True, sound, ended=draft.decoded.ended)
 
 

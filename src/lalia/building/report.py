@@ -82,5 +82,5 @@ def write_report(
     )
     write_text(bot.folder / "report.html", page)
     if shown := [name for name in ("bits_per_char", "r@1") if name in own]:
-        headlines = [f"{name} {own[name].value:.3f} on {counts[name]:,} replies" for name in shown]
+        headlines = [f"{name} {own[name].value:.3f} (n = {counts[name]:,})" for name in shown]
         note(f"Validation: {', '.join(headlines)}.")

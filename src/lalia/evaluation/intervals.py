@@ -94,6 +94,7 @@ def _sums(statistics: Any, groups: Sequence[int]) -> Iterator[NDArray[np.float64
     yield statistics @ np.ones(len(groups))
     at_once = max(_CELLS_AT_ONCE // max(statistics.shape), 1)
     for done in range(0, RESAMPLES, at_once):
-        draws = (rng.integers(count, size=count) for _ in range(min(at_once, RESAMPLES - done)))
-        weights = np.array([np.bincount(own, minlength=count)[group_of] for own in draws], float)
-        yield from np.ascontiguousarray((statistics @ weights.T).T)
+        draws = rng.integers(count, size=(min(at_once, RESAMPLES - done), count))
+        cells = draws + count * np.arange(len(draws))[:, None]
+        weights = np.bincount(cells.ravel(), minlength=draws.size).reshape(draws.shape)[:, group_of]
+        yield from np.ascontiguousarray((statistics @ weights.T.astype(float)).T)

@@ -58,6 +58,11 @@ class Bm25:
         starts, ends = self._spans(sorted(set(terms(query))))
         return self.scores(query) / max(float(_rarity(ends - starts, len(self.lengths)).sum()), 1e-6)
 
+    def knows(self, text: str) -> bool:
+        """Whether any of its terms is in any of the texts."""
+        starts, ends = self._spans(terms(text))
+        return bool((ends > starts).any())
+
     def save(self, path: Path) -> None:
         save_file(vars(self), path)
 
