@@ -20,7 +20,8 @@ def labels_of(keys: Iterable[Hashable]) -> NDArray[np.int64]:
 
 def unit(vectors: Floats) -> Floats:
     """Scaled to length 1 along the last axis. Zero stays zero."""
-    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    scaled: Floats = vectors / lengths.clip(1e-12)
     return scaled
 
 

@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 
 import pytest
@@ -29,3 +30,17 @@ def test_the_tuned_encoder_is_kept_only_if_validation_prefers_it(small, tmp_path
     asked = replace(GREEK[50], candidates=tuple(GREEK_TEXTS[:8]))
     onward, back = lalia.rank(bot, [asked, replace(asked, candidates=asked.candidates[:3][::-1])])
     assert onward.scores[:3] == pytest.approx(back.scores[::-1], abs=1e-4)
+
+
+@pytest.mark.parametrize(("minutes", "tuned"), [(10, False), (30, True)])
+def test_with_few_replies_a_source_takes_time_for_the_encoder_only_in_a_long_build(
+    small, tmp_path, monkeypatch, minutes, tuned
+):
+    def begun(*_):
+        raise InterruptedError
+
+    monkeypatch.setattr(scorer, "LEAST_REPLIES", 100)
+    monkeypatch.setattr(scorer, "_trimmed", begun)
+    monkeypatch.setattr("lalia.building.generation.Generation.train", lambda *_: sys.exit())
+    with pytest.raises(InterruptedError if tuned else SystemExit):
+        lalia.build(GREEK[:15], tmp_path / "bot", source=ENGLISH, minutes=minutes, **small)

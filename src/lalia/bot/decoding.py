@@ -154,4 +154,6 @@ def pick(logits: Floats, settings: Decoding, chances: Sequence[float]) -> Ids:
         tokens = tokens[odds[tokens] >= top[top[:-1].cumsum(dtype=float).searchsorted(settings.top_p * total)]]
     # In the order of the vocabulary, not of the odds, where rounding could swap two tokens.
     totals = odds[tokens].cumsum(dtype=float)
-    return list(tokens[totals.searchsorted(np.multiply(chances, totals[-1]))].tolist())
+    marks = np.multiply(chances, totals[-1])
+    places = totals.searchsorted(marks)
+    return list(tokens[places].tolist())

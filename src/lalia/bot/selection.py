@@ -61,7 +61,8 @@ class Selector:
                 : max(int(np.cumsum([len(own.ids) for own in pairs]).searchsorted(_READ_TOKENS)), _LEAST_FINALISTS)
             ]
             signs[best, -2] = yield from ask(self.reader.scores, pairs[: len(best)])
-        odds = np.vecdot(with_margins(signs[best]), (READ if self.reader else UNREAD)[foreign[best]]).tolist()
+        evidence, weights = with_margins(signs[best]), (READ if self.reader else UNREAD)[foreign[best]]
+        odds = np.vecdot(evidence, weights).tolist()
         finds = (Find(rows.item(i), own, own + extra.item(i), signs[i]) for i, own in zip(best, odds, strict=True))
         return sorted(finds, key=lambda own: -own.worth)
 

@@ -50,7 +50,8 @@ _BLANKS_ROWS_FACTOR = 0.15
 """Filling blanks uses the pretrained rows as they are, and Adam would wear down those of rare pieces."""
 _BORROWING_FLOOR = 0.3
 _CHARACTERS_A_TOKEN = 3.5
-_SOURCE_CASES = 150
+_SOURCE_CASES, _VALIDATED_A_CASE = 150, 80
+"""The most source replies that show what is forgotten, and the tokens of validation for each."""
 _SECONDS_A_HASH = 6e-4
 """Reading a streamed dialogue again, so that `eval` can recognise it."""
 
@@ -109,7 +110,8 @@ class Generation:
             histories = train(
                 model, [self._borrowing(model, own, borrowed)], settings.seed, self._workspace.checkpoint_of("borrowed")
             )
-            held_out = cases(job.borrowed.source_valid)[:_SOURCE_CASES]
+            count = min(_validated(tokens) / _VALIDATED_A_CASE, _SOURCE_CASES)
+            held_out = cases(job.borrowed.source_valid)[: int(count)]
         elif job.borrowed:
             note("The bot's own dialogues take all the time, so --source and --text are not used. Give more --minutes.")
         before, source = observe.in_training(model, held_out), chain(job.borrowed.source_among(borrowed))

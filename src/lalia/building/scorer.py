@@ -26,7 +26,9 @@ from lalia.vocabulary.rows import move_rows
 
 FOLDER = "tuned"
 SHARE, LEAST_REPLIES = 0.4, 1_000
-"""At most this much of the whole build; and with fewer replies of its own and the source's, it would only memorise."""
+"""At most this much of the whole build; and with fewer replies, it would only memorise."""
+_LONG_SECONDS = 1_800
+"""Only in a build this long do the source's replies count. In a shorter one the generator needs the time more."""
 _SOURCE_SECONDS = 180
 """Any more time for borrowing goes to the generator."""
 _EPOCHS, _RATE, _BATCH_TOKENS, _VOCABULARY = 2, 1e-4, 1_200, 20_000
@@ -44,7 +46,8 @@ def tune_scorer(job: Job, workspace: Workspace, budget: Budget) -> list[History]
     if spare <= own / 2 or encoder.network.config.model_type not in FAMILIES:
         return []
     source = job.borrowed.first_dialogues(min(spare, _SOURCE_SECONDS * speed) * _CHARACTERS_A_TOKEN)
-    if sum(len(dialogue.reply_indexes) for dialogue in (*job.train, *source)) < LEAST_REPLIES:
+    counted = (*job.train, *source) if allowed >= _LONG_SECONDS else job.train
+    if sum(len(dialogue.reply_indexes) for dialogue in counted) < LEAST_REPLIES:
         return []
     model = TunedTowers(
         _trimmed(encoder, job, [t for d in source for t in d.turns]), Towers.load(workspace.bot / "scorer")

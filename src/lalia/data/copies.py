@@ -90,7 +90,9 @@ class Copies:
         for part in (rows[span] for span in chunks(len(rows), 20 * _CHUNK)):
             sizes = self._ends[part + 1] - self._ends[part]
             ends = np.concatenate([[0], sizes.cumsum()])
-            own = everything[np.repeat(self._ends[part] - ends[:-1], sizes) + np.arange(ends[-1])].astype(np.uint64)
+            shifts = self._ends[part] - ends[:-1]
+            places = shifts.repeat(sizes) + np.arange(ends[-1])
+            own = everything[places].astype(np.uint64)
             pairs = own | (np.roll(own, -1) + 1) << 32
             pairs[ends[1:] - 1] = own[ends[1:] - 1]
             columns = (_mixed(np.stack([own, pairs], 1).ravel()) >> 34).astype(np.int32)

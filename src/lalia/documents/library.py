@@ -58,8 +58,11 @@ class Library:
             seconds,
         )
         vectors = np.zeros((len(texts), parts[0].shape[1]), np.float16)
-        vectors[order[: (done := sum(map(len, parts)))]] = np.concatenate(parts)
-        vectors[order[done:]] = vectors[order[done:] - places[order[done:]]]
+        done = sum(map(len, parts))
+        unread, openings = order[done:], np.arange(len(texts)) - places
+        vectors[order[:done]] = np.concatenate(parts)
+        stand_ins = openings[unread]
+        vectors[unread] = vectors[stand_ins]
         if done < len(texts):
             note(
                 f"All {len(texts):,} sentences are found by their words, and {done:,} also by meaning. "
@@ -108,7 +111,8 @@ class Library:
         for query, (first, second) in zip(queries, lexical, strict=True):
             cosines = self._vectors.products(query.vector, rows)
             nearest = np.repeat(np.maximum.reduceat(cosines, counts.cumsum() - counts), counts)
-            signs.append(np.stack([first[rows], second[rows], cosines, nearest], 1))
+            columns = [first[rows], second[rows], cosines, nearest]
+            signs.append(np.stack(columns, 1))
         return rows, np.stack(signs)
 
     def save(self, folder: Path) -> None:

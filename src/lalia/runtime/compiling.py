@@ -44,7 +44,8 @@ def compile_generator(saved: Path, texts: Sequence[str], out: Path) -> dict[str,
     network.save(network.graph("LogSoftmax", logits, axis=-1))
     shape = Shape.of(parts, longest_input(model.network), len(model.network.get_output_embeddings().weight))
     found = CompiledGenerator(model, Session(out, shape)).losses(windows)
-    apart = float(np.abs(np.subtract(found, expected)).sum() / sum(len(window.targets) for window in windows))
+    gaps = [abs(own - true) for own, true in zip(found, expected, strict=True)]
+    apart = float(sum(gaps) / sum(len(window.targets) for window in windows))
     if not apart <= MOST_NATS:
         raise Unfit(f"in int8 its loss moves by {apart:.2f} nats a token")
     return {"shape": asdict(shape), "nats_apart": apart}
