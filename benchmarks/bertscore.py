@@ -11,7 +11,7 @@ import time
 import numpy as np
 from bert_score import BERTScorer
 
-from lalia import read
+from lalia import hardware, read
 from lalia.dialogue import exchanges
 from lalia.evaluation.bertscore import BertScore
 from lalia.evaluation.judge import BERTSCORE_MODEL
@@ -40,4 +40,7 @@ took = time.monotonic() - start
 print(f"{len(cases)} pairs: Lalia {took:.2f} s")
 for batch, theirs_took in seconds.items():
     print(f"  bert-score, batch {batch}: {theirs_took:.2f} s, {theirs_took / took:.1f}x")
+tokens = sum(map(len, peer._tokenizer(sorted({*texts, *references})).input_ids))
+weights = sum(own.numel() for own in peer._model.encoder.parameters() if own.ndim == 2)
+print(f"  the matrix products alone, at the measured peak: {2 * tokens * weights / hardware.flops():.2f} s")
 print(f"  most apart: {abs(ours - theirs).max():.5f} in a pair, {abs((ours - theirs).mean(0)).max():.5f} in a mean")
