@@ -27,13 +27,12 @@ parser.add_argument("data", type=Path)
 parser.add_argument("bot", type=Path)
 parser.add_argument("out", type=Path, help="a new folder")
 parser.add_argument("--size", type=int, default=5, help="dialogues in the small input; data commands get 100 times")
-parser.add_argument("--only", nargs="+", help="features")
+parser.add_argument("--only", nargs="+", help="features; with --peers, also the scripts that compare, without .py")
 parser.add_argument("--peers", action="store_true")
 parser.add_argument("--minutes", default="15", help="of a peer's training, beside a whole build")
 parser.add_argument("--llama-cpp", nargs=2, metavar=("SERVER", "STOCK"), help="as llama_cpp.py takes them")
 options = parser.parse_args()
 data, out, greek = options.data, options.out, options.data / "dailydialog-el"
-(scratch := out / "scratch").mkdir(parents=True)
 asked, talks = lalia.read(greek / "test.el.rank.jsonl.xz"), lalia.read(data / "dailydialog/dialogues_train.txt.xz")
 
 
@@ -153,8 +152,11 @@ def over_http(size):
         return timed(clients.ask_each, running, [clients.chat(own.turns) for own in few(size)])
 
 
-rows = []
-for name in options.only or FEATURES:
+if unknown := set(options.only or ()) - (known := {*FEATURES, *(script for script, *_ in PEERS if options.peers)}):
+    parser.error(f"--only has no {', '.join(sorted(unknown))}. It takes: {', '.join(sorted(known))}")
+chosen, rows = options.only or known, []
+(scratch := out / "scratch").mkdir(parents=True)
+for name in (name for name in FEATURES if name in chosen):
     words = [word for word in name.split() if not word.startswith("-")]
     for size in [options.size] if name == "export" else [options.size, 10 * options.size]:
         run = by_command(words, *FEATURES[name](size))
@@ -163,9 +165,10 @@ for name in options.only or FEATURES:
         print(*rows[-1], file=sys.stderr)
         shutil.rmtree(scratch)
         scratch.mkdir()
-print(Table("Seconds", ["Feature", "Input", "Python", "Command line", "GB", "HTTP"], rows).markdown())
+if rows:
+    print(Table("Seconds", ["Feature", "Input", "Python", "Command line", "GB", "HTTP"], rows).markdown())
 failed = []
-for script, *arguments in PEERS if options.peers else ():
+for script, *arguments in (peer for peer in PEERS if peer[0] in chosen):
     print(f"\n{script}.py", flush=True)
     if subprocess.call([sys.executable, Path(__file__).with_name(f"{script}.py"), *arguments]):
         failed.append(script)

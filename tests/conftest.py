@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -21,6 +22,11 @@ from lalia.models.hub import fetch
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The imported libraries are a million objects, which each full collection would visit."""
+    gc.freeze()
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -113,7 +113,9 @@ class Generation:
             count = min(_validated(tokens) / _VALIDATED_A_CASE, _SOURCE_CASES)
             held_out = cases(job.borrowed.source_valid)[: int(count)]
         elif job.borrowed:
-            note("The bot's own dialogues take all the time, so --source and --text are not used. Give more --minutes.")
+            note(
+                "The generator has time only for the bot's own dialogues, not --source or --text. Give more --minutes."
+            )
         before, source = observe.in_training(model, held_out), chain(job.borrowed.source_among(borrowed))
         if job.rest and (spare := self._tokens(cost_of(model)) - sum(map(len, own.tasks[0].train))) > 0:
             lines = job.rest.cut_to(spare, lambda part: sum(map(len, _windows(model, part))))
