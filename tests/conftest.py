@@ -1,10 +1,11 @@
-import gc
+import copy
 import json
 import os
 import shutil
 from functools import cache
 
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["TOKENIZERS_PARALLELISM"] = "false"  # The workers have the cores.
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1"
 
 import mocks
@@ -22,11 +23,6 @@ from lalia.models.hub import fetch
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
-
-
-def pytest_collection_finish():
-    """The imported libraries are a million objects, which each full collection would visit."""
-    gc.freeze()
 
 
 def pytest_make_parametrize_id(val, argname):
@@ -47,13 +43,17 @@ def checkpoint(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def prepared(checkpoint):
+    """A family may start with `bert2bert:`, `turnwise:` or `blanks:`. Each call gives a model of its own."""
+
     def make(family, dialogues=standins.GREEK[:60], vocabulary="auto"):
-        """A family may start with `bert2bert:`, `turnwise:` or `blanks:`."""
         form, _, family = family.rpartition(":")
         base = fetch("bert2bert:" * (form in ("bert2bert", "turnwise")) + str(checkpoint(family)))
         return prepare(base, dialogues, vocabulary, blanks=form == "blanks", turnwise=form == "turnwise")[0]
 
-    return make
+    usual = cache(make)
+    return lambda family, *more, **named: (
+        make(family, *more, **named) if more or named else copy.deepcopy(usual(family))
+    )
 
 
 @pytest.fixture(scope="session")

@@ -36,6 +36,11 @@ def autocast(cached: bool = True) -> torch.autocast:
     return torch.autocast(device().type, torch.bfloat16, compute_dtype() == torch.bfloat16, cached)
 
 
+def seed(value: int) -> None:
+    """torch.manual_seed formats a traceback for each kind of device that is not there, which a small step notices."""
+    (torch.default_generator if device().type == "cpu" else torch).manual_seed(value)
+
+
 def gpu_gigabytes() -> float:
     """The memory of the GPU in use, or 0."""
     return float(torch.cuda.get_device_properties(device()).total_memory / 2**30) if device().type == "cuda" else 0.0

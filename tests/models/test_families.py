@@ -1,4 +1,3 @@
-import copy
 import json
 import shutil
 from dataclasses import replace
@@ -72,7 +71,7 @@ def test_a_batch_replies_as_single_dialogues_do(prepared, family, settings):
 
 @every_family
 def test_typed_control_tokens_stay_text(prepared, family):
-    tokenizer = copy.deepcopy(prepared(family)).tokenizer
+    tokenizer = prepared(family).tokenizer
     typed = " ".join(tokenizer.backend.id_to_token(i) for i in tokenizer.control_ids).replace("▁", " ")
     (ids,) = tokenizer.encode([typed])
     assert not set(ids) & set(tokenizer.control_ids)
@@ -89,7 +88,7 @@ def test_one_end_label_a_reply_when_padding_is_the_end_token(prepared):
 
 
 def test_special_ids_come_from_the_tokenizer_and_no_preset_is_inherited(prepared, tmp_path, capsys):
-    prepared("gpt2").save(tmp_path)
+    prepared("gpt2", PAIRS).save(tmp_path)
     assert "but its tokenizer" in capsys.readouterr().err
     assert json.loads((tmp_path / "config.json").read_text())["eos_token_id"] == 0
     generation = json.loads((tmp_path / "generation_config.json").read_text())

@@ -91,7 +91,7 @@ class Gradient:
 
     def _batches(self, examples: Examples, seed: str) -> tuple[list[list[Any]], list[float]]:
         rng = random.Random(seed)
-        torch.manual_seed(rng.getrandbits(63))
+        hardware.seed(rng.getrandbits(63))
         made = [self._made(task, chosen, rng) for task, chosen in zip(self._stage.tasks, examples, strict=True)]
         return [batches for batches, _ in made], [count for _, count in made]
 
