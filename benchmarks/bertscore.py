@@ -42,5 +42,6 @@ for batch, theirs_took in seconds.items():
     print(f"  bert-score, batch {batch}: {theirs_took:.2f} s, {theirs_took / took:.1f}x")
 tokens = sum(map(len, peer._tokenizer(sorted({*texts, *references})).input_ids))
 weights = sum(own.numel() for own in peer._model.encoder.parameters() if own.ndim == 2)
-print(f"  the matrix products alone, at the measured peak: {2 * tokens * weights / hardware.flops():.2f} s")
+peak = max(hardware.flops() for _ in range(50))
+print(f"  the matrix products alone, at {peak / 1e9:.0f} GFLOP/s: {2 * tokens * weights / peak:.2f} s")
 print(f"  most apart: {abs(ours - theirs).max():.5f} in a pair, {abs((ours - theirs).mean(0)).max():.5f} in a mean")

@@ -4,6 +4,8 @@ import ctypes
 import os
 import platform
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import torch
@@ -39,6 +41,14 @@ def autocast(cached: bool = True) -> torch.autocast:
 def seed(value: int) -> None:
     """torch.manual_seed formats a traceback for each kind of device that is not there, which a small step notices."""
     (torch.default_generator if device().type == "cpu" else torch).manual_seed(value)
+
+
+@contextmanager
+def seeded(value: int) -> Iterator[None]:
+    """Around the making of weights. The CPU's random numbers go on afterwards as if nothing had been made."""
+    with torch.random.fork_rng(devices=[]):
+        seed(value)
+        yield
 
 
 def gpu_gigabytes() -> float:

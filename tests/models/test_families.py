@@ -87,8 +87,8 @@ def test_one_end_label_a_reply_when_padding_is_the_end_token(prepared):
     assert NextToken().batch(model, windows, None)[1] == sum(map(len, replies)) + 2
 
 
-def test_special_ids_come_from_the_tokenizer_and_no_preset_is_inherited(prepared, tmp_path, capsys):
-    prepared("gpt2", PAIRS).save(tmp_path)
+def test_special_ids_come_from_the_tokenizer_and_no_preset_is_inherited(checkpoint, tmp_path, capsys):
+    prepare(fetch(str(checkpoint("gpt2"))), PAIRS)[0].save(tmp_path)
     assert "but its tokenizer" in capsys.readouterr().err
     assert json.loads((tmp_path / "config.json").read_text())["eos_token_id"] == 0
     generation = json.loads((tmp_path / "generation_config.json").read_text())

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
+from lalia import hardware
 from lalia.arrays import Floats
 from lalia.augmenting.derived import is_noisy
 from lalia.bot.index import ReplyIndex
@@ -44,8 +44,7 @@ def build_retrieval(job: Job, encoder: SentenceReader, folder: Path, seconds: fl
     if len(examples) < len(own):
         note(f"There is time to index {len(examples):,} of the {len(own):,} replies. More --minutes take in the rest.")
     towers = Towers.fitted_to(texts, encoded)
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(rng.getrandbits(63))
+    with hardware.seeded(rng.getrandbits(63)):
         trainable = TrainableTowers(towers)
     table = TurnTable(texts, towers.features(texts, encoded))
     task = Task(ReplyMatching(table), examples, rng.sample(valid, len(valid)), batch_size=_batch_size(len(examples)))

@@ -9,6 +9,7 @@ from dataclasses import replace
 import torch
 from torch import nn
 
+from lalia import hardware
 from lalia.models.loading import quiet, vocabulary_layers
 from lalia.models.pairing import NEW_LAYERS
 from lalia.models.replying import ReplyModel
@@ -31,8 +32,7 @@ def lora(model: ReplyModel, rank: int, new_rows: Sequence[int], seed: int) -> It
     }
     transposed = any(isinstance(layer, Conv1D) for layer in linear.values())
     config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=list(linear), fan_in_fan_out=transposed)
-    with torch.random.fork_rng(devices=[]), quiet():
-        torch.manual_seed(seed)
+    with hardware.seeded(seed), quiet():
         adapted = get_peft_model(network, config)
     with _only(model, new_rows, ("lora_", NEW_LAYERS)):
         yield

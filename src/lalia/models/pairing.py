@@ -6,6 +6,7 @@ import torch
 from torch import nn
 from transformers import AutoModel, AutoModelForCausalLM, EncoderDecoderModel, PreTrainedModel
 
+from lalia import hardware
 from lalia.models.loading import load_config, load_network
 
 NEW_LAYERS = "crossattention"
@@ -17,8 +18,7 @@ def paired(folder: Path, dropout: bool) -> PreTrainedModel:
     encoder.pooler = None  # type: ignore[assignment]
     config = load_config(folder, dropout)
     config.is_decoder = config.add_cross_attention = True
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
+    with hardware.seeded(0):
         decoder = load_network(AutoModelForCausalLM, folder, torch.float32, config, new=NEW_LAYERS)
     layers = [layer for layer in decoder.modules() if hasattr(layer, NEW_LAYERS)]
     if not layers:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from lalia import hardware
 from lalia.building.generation import Trained
 from lalia.data.styles import StyleText
 from lalia.dialogue import Dialogue, exchanges
@@ -79,7 +80,7 @@ class System(Published[File]):
             raise LaliaError(f"{self.path}: model.base must be of one of these families: {', '.join(FAMILIES)}.")
         tokens, template = self.file.model.tokens, start.template
         template = replace(template, start=template.start or [template.end], max_tokens=tokens, reply_tokens=tokens)
-        with self.seeded():
+        with hardware.seeded(self.file.seed):
             shape = Shape(start.network.config.to_dict(), self.style.name)
             model = TwoWay(SharedWriter(start.tokenizer, template, shape, start.network))
         self.run(model, self.stages(model))

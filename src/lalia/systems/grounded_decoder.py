@@ -7,6 +7,7 @@ from functools import partial
 
 from pydantic import Field
 
+from lalia import hardware
 from lalia.building.generation import Trained
 from lalia.building.job import with_replies
 from lalia.building.streaming import Make, everything
@@ -81,7 +82,7 @@ class System(Published[File]):
         texts = [*turns_of(job.train, self._dialogues), *self._sentences, *known]
         tokenizer = TextTokenizer(fresh_tokenizer(texts, shape.vocabulary))
         room = reply_room([len(ids) for ids in tokenizer.encode(turns_of(job.train)[:10_000])])
-        with self.seeded():
+        with hardware.seeded(self.file.seed):
             model = Disentangled(tokenizer, plain_template(shape.history_tokens, room), shape)
         late = sum(value.numel() for name, value in model.named_parameters() if name.startswith("grounded"))
         note(

@@ -9,6 +9,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from lalia import hardware
 from lalia.batching import Parts
 from lalia.building.generation import Trained
 from lalia.data import plain
@@ -110,7 +111,7 @@ class System(Published[File]):
             shape = Shape(
                 own.vocabulary, own.embedding, own.hidden, own.dropout, own.history_tokens, own.copies, self.languages
             )
-            with self.seeded():
+            with hardware.seeded(self.file.seed):
                 model = Attentive(tokenizer, plain_template(own.history_tokens, own.answer_tokens), shape)
             for code, part in texts.items():
                 model.restrict(code, part)

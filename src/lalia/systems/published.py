@@ -2,14 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from pydantic import Field
 from torch import nn
 
@@ -115,13 +113,6 @@ class Published[Own: File](ABC):
 
     def base(self, name: str) -> Checkpoint:
         return fetch(located(name, self._folder))
-
-    @contextmanager
-    def seeded(self) -> Iterator[None]:
-        """Around the making of a network."""
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(self.file.seed)
-            yield
 
     def run(self, model: nn.Module, stages: Sequence[Stage], name: str = "system") -> None:
         self.histories += train(model, stages, self.file.seed, self.checkpoint(name))

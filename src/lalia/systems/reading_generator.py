@@ -94,7 +94,7 @@ class System(Published[File]):
         tokenizer = TextTokenizer(fresh_tokenizer(texts, self.file.model.vocabulary))
         room = reply_room([len(ids) for ids in tokenizer.encode([reply for own in job.train for reply in own.replies])])
         template = plain_template(self.file.model.history_tokens, room)
-        with self.seeded():
+        with hardware.seeded(self.file.seed):
             model = self._network(tokenizer, template)
         made = self._with_questions(tokenizer, template) if self._reads and self._rewrites else []
         plain = partial(NextToken.examples, model)
@@ -176,7 +176,7 @@ class System(Published[File]):
                     for ids in written(asker, [asker.prompt(posed(own)) for own in part], _QUESTION_TOKENS)
                 ]
 
-        with self.seeded():
+        with hardware.seeded(self.file.seed):
             asker = attentive.Attentive(tokenizer, template, self._plain(copies=True))
         task = training.task(NextToken(), examples(self.job.train), examples(self.job.valid))
         self.run(asker, [training.stage("Asking", [task], epochs=training.question_epochs, rate=2e-3)], "asking")

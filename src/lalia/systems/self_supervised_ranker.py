@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from lalia import hardware
 from lalia.building.generation import Trained
 from lalia.data import read
 from lalia.data.cases import wrong_replies
@@ -66,7 +67,7 @@ class System(Published[File]):
         own, texts = self.file.model, turns_of(self.job.train)
         tokens, base = (own.context_tokens, own.reply_tokens), self.base(own.base) if own.network == "encoder" else None
         model: Matching
-        with self.seeded():
+        with hardware.seeded(self.file.seed):
             if base:
                 model = Encoding(base, texts, tokens, own.vocabulary, deep=False)
             else:

@@ -5,6 +5,7 @@ from functools import partial
 
 from pydantic import Field
 
+from lalia import hardware
 from lalia.bot.settings import Knowledge
 from lalia.building.generation import Trained
 from lalia.building.job import with_replies
@@ -64,7 +65,7 @@ class System(Published[File]):
 
     def train(self) -> Trained:
         own, training, job = self.file.model, self.file.training, self.job
-        with self.seeded():
+        with hardware.seeded(self.file.seed):
             model = Encoding(
                 base := self.base(own.base), turns_of(job.train, self._passages), _TOKENS, own.vocabulary, deep=True
             )

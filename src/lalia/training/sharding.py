@@ -68,7 +68,7 @@ class _ShardedGradient(Gradient):
     def find(self, examples: Examples, step: int, seed: str) -> float:
         self.directions.observe(step, helper=distributed.get_rank() > 0)
         torch._foreach_zero_(self._sums)
-        torch.manual_seed(random.Random(f"{seed}/{distributed.get_rank()}").getrandbits(63))
+        hardware.seed(random.Random(f"{seed}/{distributed.get_rank()}").getrandbits(63))
         total = 0.0
         for task, chosen in zip(self._stage.tasks, examples, strict=True):
             for loss in self._passes(task, chosen, training=True):
