@@ -1,5 +1,6 @@
 import random
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 from standins import ENGLISH, GREEK, GREEK_TEXTS
@@ -9,12 +10,15 @@ from lalia import Dialogue, LaliaError, Message
 from lalia.bot.index import ReplyIndex
 from lalia.bot.matcher import Matcher
 from lalia.building.borrowed import Borrowed
+from lalia.building.budget import Budget
 from lalia.building.calibration import calibrate
-from lalia.building.generation import borrowed_examples
+from lalia.building.generation import Generation, borrowed_examples
 from lalia.building.job import Job, Settings
 from lalia.building.retrieval import build_retrieval
+from lalia.building.workspace import Workspace
 from lalia.data.copies import SOURCE, signature
 from lalia.data.plain import likest_first, passages
+from lalia.models.hub import fetch
 from lalia.objectives.next_token import NextToken
 from lalia.runtime.tasks import finish
 from lalia.text.language import Language
@@ -86,8 +90,8 @@ def test_an_assistants_template_reads_borrowed_dialogues_once(prepared):
 
 
 def test_borrowing_lowers_the_loss_and_keeps_out_of_the_stored_replies(small, saved, tmp_path):
-    text = saved("\n".join(GREEK_TEXTS[200:2000]))
-    options = small | {"steps": 60, "valid": GREEK[10:16], "rate": 5e-3}
+    text = saved("\n".join(GREEK_TEXTS[200:1200]))
+    options = small | {"steps": 30, "valid": GREEK[10:16], "rate": 5e-3}
     plain = lalia.build(GREEK[:6], tmp_path / "plain", **options)
     richer = lalia.build(GREEK[:6], tmp_path / "richer", source=ENGLISH, text=text, **options)
     plain.generator.counts = richer.generator.counts = None
@@ -97,6 +101,25 @@ def test_borrowing_lowers_the_loss_and_keeps_out_of_the_stored_replies(small, sa
     assert without.forgetting is None
     assert with_.forgetting["after"] > with_.forgetting["before"]
     assert "In the source language" in (richer.folder / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("left", "begun", "borrows"),
+    [(500, None, True), (30, None, False), (30, "checkpoint-borrowed", True), (500, "checkpoint", False)],
+)
+def test_the_generator_borrows_only_in_the_time_that_is_really_left(checkpoint, tmp_path, left, begun, borrows):
+    """On this clock, a pass over the bot's own dialogues takes about a minute."""
+    job = Job.prepare(GREEK[:20], None, Settings("el", minutes=10)).borrowing(ENGLISH, None)
+    workspace, budget = Workspace(tmp_path / "bot", False), Budget(600)
+    budget.share = lambda **_: left
+    with workspace.claimed("job"), patch("lalia.building.generation.train", side_effect=InterruptedError) as trained:
+        generation = Generation(job, workspace, budget)
+        generation._speed = lambda cost: 50
+        if begun:
+            workspace.checkpoint.with_stem(begun).touch()
+        with pytest.raises(InterruptedError):
+            generation.train(*generation.prepare(fetch(str(checkpoint("xlm-roberta")))))
+    assert trained.call_args.args[1][0].name == ("Training on borrowed data" if borrows else "Training the generator")
 
 
 @pytest.mark.parametrize(

@@ -105,11 +105,11 @@ class Generation:
         # A build that an earlier release began has no such record, and its checkpoint needs the same batches.
         tokens = self._by_clock(cost_of(model)) if self._workspace.get("paced") else math.inf
         own = generator_stage(model, savings, plain, job.valid, settings.steps, settings.rate, made, tokens)
-        borrowed, histories, held_out = self._borrowed(cost_of(model)), [], []
+        seconds = self._spare_seconds(model, own)
+        borrowed, histories, held_out = [] if seconds == 0 else self._borrowed(cost_of(model)), [], []
         if borrowed:
-            histories = train(
-                model, [self._borrowing(model, own, borrowed)], settings.seed, self._workspace.checkpoint_of("borrowed")
-            )
+            stage = _borrowing(model, own, borrowed, seconds)
+            histories = train(model, [stage], settings.seed, self._workspace.checkpoint_of("borrowed"))
             count = min(_validated(tokens) / _VALIDATED_A_CASE, _SOURCE_CASES)
             held_out = cases(job.borrowed.source_valid)[: int(count)]
         elif job.borrowed:
@@ -174,16 +174,24 @@ class Generation:
         spare = characters if job.settings.steps else characters - _own_part(own, characters, EPOCHS)
         return job.borrowed.best(spare) if spare >= MIN_BORROWING_SHARE * characters else []
 
-    def _borrowing(self, model: ReplyModel, own: Stage, borrowed: Sequence[Dialogue]) -> Stage:
-        """It ends while the rate is still up, as the next stage goes on from it."""
-        examples, seconds = borrowed_examples(model, borrowed), self._seconds(model)
-        if seconds is not None:
-            a_pass = 1.25 * sum(map(len, own.tasks[0].train)) / self._speed(cost_of(model))
-            kept = seconds / 2 if own.epochs is None else _own_part(a_pass, seconds, own.epochs)
-            seconds = max(seconds - kept, MIN_BORROWING_SHARE * seconds)
-        task = Task(NextToken(), examples, batch_size=_batch_size(examples))
-        name = "Training on borrowed data"
-        return replace(own, name=name, tasks=[task], epochs=1, seconds=seconds, warmup=0.04, floor=_BORROWING_FLOOR)
+    def _spare_seconds(self, model: ReplyModel, own: Stage) -> float | None:
+        """For borrowing, of what the scorer has left. A build that goes on after a stop keeps to what it began."""
+        if (seconds := self._seconds(model)) is None:
+            return None
+        a_pass = 1.25 * sum(map(len, own.tasks[0].train)) / self._speed(cost_of(model))
+        spare = seconds / 2 if own.epochs is None else seconds - _own_part(a_pass, seconds, own.epochs)
+        least = max(MIN_BORROWING_SHARE * seconds, 1.0)
+        if self._workspace.checkpoint_of("borrowed").exists() or own.epochs is None:
+            return max(spare, least)
+        return 0 if spare < least or self._workspace.checkpoint.exists() else spare
+
+
+def _borrowing(model: ReplyModel, own: Stage, borrowed: Sequence[Dialogue], seconds: float | None) -> Stage:
+    """It ends while the rate is still up, as the next stage goes on from it."""
+    examples = borrowed_examples(model, borrowed)
+    task = Task(NextToken(), examples, batch_size=_batch_size(examples))
+    name = "Training on borrowed data"
+    return replace(own, name=name, tasks=[task], epochs=1, seconds=seconds, warmup=0.04, floor=_BORROWING_FLOOR)
 
 
 def _windows(model: ReplyModel, dialogues: Sequence[Dialogue]) -> list[Window]:
