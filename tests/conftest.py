@@ -2,7 +2,7 @@ import copy
 import json
 import os
 import shutil
-from functools import cache
+from functools import cache, lru_cache
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["TOKENIZERS_PARALLELISM"] = "false"  # The workers have the cores.
@@ -18,8 +18,14 @@ from playwright.sync_api import sync_playwright
 
 import lalia
 from lalia import hardware
+from lalia.building import tuning
 from lalia.models.base import prepare
 from lalia.models.hub import fetch
+from lalia.text import language
+
+# The tests build many bots from the same few dialogues.
+language._chances = lru_cache(5_000)(language._chances)
+tuning.RANKED_CASES, tuning.ANSWERED_CASES = 12, 6
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -92,14 +92,17 @@ def save(family, folder):
         texts = [prefix + text for text in KNOWN[code]]
         batches.append(tokenizer(texts, text_target=list(KNOWN[code].values()), padding=True, return_tensors="pt"))
         batches[-1]["labels"].masked_fill_(batches[-1]["labels"] == tokenizer.pad_token_id, -100)
-    optimizer = torch.optim.Adam(model.parameters(), 3e-3, (0.9, 0.95), fused=True)
+    optimizer = torch.optim.Adam(model.parameters(), 6e-3, (0.9, 0.95), fused=True)
     first = int(family in ("nllb", "m2m100"))  # Their first token is the language, which is given and never predicted.
     for _ in range(600):
         optimizer.zero_grad()
-        loss = sum(cross_entropy(model(**own).logits[:, first:].mT, own["labels"][:, first:]) for own in batches)
-        if loss < 0.005:
+        losses = [
+            cross_entropy(model(**own).logits[:, first:].mT, own["labels"][:, first:], reduction="none")
+            for own in batches
+        ]
+        if max(own.max() for own in losses) < 0.05:
             break
-        loss.backward()
+        sum(own.mean() for own in losses).backward()
         optimizer.step()
         if family.startswith("marian"):
             model.get_input_embeddings().weight.data[-1] = 0

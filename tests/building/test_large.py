@@ -131,7 +131,7 @@ def test_plain_dialogues_leave_room_for_those_that_were_made():
 
 def test_little_time_means_smaller_batches_and_less_validation(prepared):
     model, savings = prepared("gpt2"), Savings(1, 1, 0, False, 1, 1)
-    long, short = (generator_stage(model, savings, GREEK * 9, GREEK[:100], tokens=n).tasks[0] for n in (1e9, 10_000))
+    long, short = (generator_stage(model, savings, GREEK * 2, GREEK[:100], tokens=n).tasks[0] for n in (1e9, 10_000))
     assert long.valid == NextToken.examples(model, GREEK[:100])
     assert 600 < sum(map(len, short.valid)) < 1_500 < sum(map(len, long.valid))
     assert short.batch_size == long.batch_size // 2

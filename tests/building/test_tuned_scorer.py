@@ -25,7 +25,7 @@ def test_the_tuned_encoder_is_kept_only_if_validation_prefers_it(small, tmp_path
     losses = iter([2.0, 1.0 if better else 3.0])
     monkeypatch.setattr(scorer, "LEAST_REPLIES", 0)
     monkeypatch.setattr(scorer, "_loss", lambda model, valid: next(losses))
-    bot = lalia.load(lalia.build(GREEK[:40], tmp_path / "bot", source=ENGLISH, minutes=5, **small).folder)
+    bot = lalia.load(lalia.build(GREEK[:20], tmp_path / "bot", source=ENGLISH, minutes=5, **small).folder)
     assert (bot.chatter.tuned is not None, (bot.folder / "tuned").exists()) == (better, better)
     asked = replace(GREEK[50], candidates=tuple(GREEK_TEXTS[:8]))
     onward, back = lalia.rank(bot, [asked, replace(asked, candidates=asked.candidates[:3][::-1])])

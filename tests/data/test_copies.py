@@ -1,4 +1,5 @@
 import random
+from functools import cache
 from itertools import combinations, pairwise
 
 import pytest
@@ -9,8 +10,14 @@ from lalia.data.copies import NEAR, Copies
 from lalia.text.normalise import key
 
 
+@cache
+def grams(text):
+    words = key(text).split()
+    return {*words, *pairwise(words)}
+
+
 def cosine(first, second):
-    a, b = ({*words, *pairwise(words)} for words in (key(" ".join(d.turns)).split() for d in (first, second)))
+    a, b = (grams(" ".join(d.turns)) for d in (first, second))
     return len(a & b) / (len(a) * len(b)) ** 0.5
 
 

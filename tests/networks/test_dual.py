@@ -112,7 +112,7 @@ def test_facts_of_one_language_become_answerable_in_the_other_only_by_the_cross_
     objective = CrossLingual(
         ("en", "de"), round_trip=False, cross_lingual=cross_lingual, translation=False, translate=perfect
     )
-    train(model, [Stage("all", [Task(objective, own) for own in entries], steps=250, rate=5e-3)])
+    train(model, [Stage("all", [Task(objective, own) for own in entries], steps=150, rate=5e-3)])
     found = replies(model, [Route(ANSWER, "en", "en").dialogue("q" + a) for a, _ in facts[6:]])
     assert (found == ["r" + b for _, b in facts[6:]]) == cross_lingual
 
