@@ -15,13 +15,15 @@ class Graphs:
 
     def __init__(self, device: torch.device, doing: str) -> None:
         self._memory = torch.cuda.graph_pool_handle() if device.type == "cuda" else None
+        # One for all the captures, as what one stream has freed is of no use to another.
+        self._side = torch.cuda.Stream() if device.type == "cuda" else None
         self._doing = doing
 
     def captured(self, work: Callable[[], Tensor]) -> Callable[[], Tensor]:
         """`work` is run a few times first. It is given back as it is on a CPU, and once a capture has failed."""
-        if self._memory is None:
+        if (side := self._side) is None:
             return work
-        graph, side, usual = torch.cuda.CUDAGraph(), torch.cuda.Stream(), torch.cuda.current_stream()
+        graph, usual = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
         side.wait_stream(usual)
         with torch.cuda.stream(side):
             for _ in range(_WARM_RUNS):
@@ -34,7 +36,7 @@ class Graphs:
             raise
         except RuntimeError as error:
             torch.cuda.set_stream(usual)
-            self._memory = None
+            self._side = None
             note(f"{self._doing} without CUDA graphs, which is slower: {str(error).splitlines()[0]}")
             return work
 

@@ -1,5 +1,7 @@
 """The fixed shapes that a GPU replays. On a CPU they are simply run."""
 
+from unittest.mock import MagicMock, Mock
+
 import pytest
 import torch
 from hypothesis import given
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from standins import GREEK
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from lalia.graphs import rounded
+from lalia.graphs import Graphs, rounded
 from lalia.objectives.next_token import NextToken
 from lalia.training import Stage, Task, replaying, train
 
@@ -44,6 +46,17 @@ def test_a_captured_pass_never_waits_for_the_device(prepared, family, monkeypatc
         replays.run(**inputs)
     assert "embedding" in used
     assert not used & {"_local_scalar_dense", "nonzero", "masked_select", "is_nonzero", "equal"}
+
+
+def test_captures_share_a_stream_and_its_memory_and_stop_once_one_fails(monkeypatch, capsys):
+    monkeypatch.setattr(torch, "cuda", cuda := MagicMock(Stream=MagicMock, graph_pool_handle=object))
+    graphs, work = Graphs(torch.device("cuda"), "Training"), Mock()
+    assert [graphs.captured(work)() for _ in range(2)] == [work.return_value] * 2
+    first, second = (call.args[1:] for call in cuda.graph.call_args_list)
+    assert (first, cuda.CUDAGraph().replay.call_count) == (second, 2)
+    cuda.graph.side_effect = RuntimeError("operation not permitted")
+    assert (graphs.captured(work), graphs.captured(work), cuda.graph.call_count) == (work, work, 3)
+    assert capsys.readouterr().err.count("Training without CUDA graphs") == 1
 
 
 @given(st.integers(1, 5_000))

@@ -48,7 +48,8 @@ class StaticSession:
         """One more slot takes what the padding writes."""
         if more := slots + 1 - self._pool.shape[3]:
             self._pool = torch.nn.functional.pad(self._pool, (0, 0, 0, more))
-            self._passes.clear()
+            # The graphs' memory goes with the last of them.
+            self._passes, self._graphs = {}, Graphs(self._model.device, "Replying")
 
     @torch.no_grad()
     def run(self, lanes: Sequence[Lane]) -> list[Floats]:
