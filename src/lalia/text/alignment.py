@@ -45,10 +45,8 @@ def dictionary(source: Vectors, target: Vectors) -> dict[str, str]:
     pairs = seeds = seeds or [(row, row) for row in range(min(len(names), len(others), 20))]
     for _ in range(_ROUNDS):
         first, second = np.array(pairs).T
-        alike = own @ orthogonal_procrustes(own[first], theirs[second])[0] @ theirs.T
-        # A word that is near to everything is no one's translation.
-        alike = 2 * alike - _crowding(alike)[:, None] - _crowding(alike.T)
-        best, back = alike.argmax(1), alike.argmax(0)
+        turned = own @ orthogonal_procrustes(own[first], theirs[second])[0]
+        best, back = _nearest(turned, theirs), _nearest(theirs, turned)
         pairs = seeds + [(row, int(column)) for row, column in enumerate(best) if back[column] == row]
     return {word: word if word in places else others[best[row]] for row, word in enumerate(names)}
 
@@ -60,6 +58,10 @@ def word_by_word(text: str, known: Mapping[str, str]) -> str:
     return WORD.sub(translated, text)
 
 
-def _crowding(alike: Floats) -> Floats:
-    count = min(_NEIGHBOURS, alike.shape[1])
-    return np.asarray(np.partition(alike, -count)[:, -count:].mean(1))
+def _nearest(own: Floats, theirs: Floats) -> list[int]:
+    """A word that is near to everything is no one's translation, so one more column takes its crowding off."""
+    import faiss
+
+    crowding = faiss.knn(theirs, own, min(_NEIGHBOURS, len(own)), faiss.METRIC_INNER_PRODUCT)[0].mean(1)
+    asked = np.pad(2 * own, ((0, 0), (0, 1)), constant_values=-1)
+    return list(faiss.knn(asked, np.column_stack([theirs, crowding]), 1, faiss.METRIC_INNER_PRODUCT)[1][:, 0])
