@@ -9,6 +9,7 @@ that shape with the checkpoint's whole vocabulary, or with as many rows as Lalia
 import argparse
 import statistics
 import time
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -57,13 +58,10 @@ def own_step():
 
 
 def timed(step):
-    seconds = []
-    for _ in range(3):
-        start = time.perf_counter()
-        with hardware.autocast():
-            step()
-        seconds.append(time.perf_counter() - start)
-    return statistics.mean(seconds[1:])
+    start = time.perf_counter()
+    with hardware.autocast():
+        step()
+    return time.perf_counter() - start
 
 
 # No text may end early, on either side.
@@ -71,7 +69,10 @@ model.onward.network.get_output_embeddings().register_forward_hook(
     hook := lambda layer, inputs, logits: logits.index_fill(-1, torch.tensor(model.onward.template.end), -1e4)
 )
 model.back.network.get_output_embeddings().register_forward_hook(hook)
-print(f"Lalia: {(ours := timed(own_step)):.2f} s")
-for rows in (50_257, len(model.onward.tokenizer)):
-    theirs = timed(lambda network=bart(rows): peer_step(network))  # noqa: B008
+sizes = 50_257, len(model.onward.tokenizer)
+steps = [own_step, *(partial(peer_step, bart(rows)) for rows in sizes)]
+# In turns, as a machine's speed drifts. The first round warms up.
+ours, *peers = map(statistics.median, zip(*[[*map(timed, steps)] for _ in range(4)][1:], strict=True))
+print(f"Lalia: {ours:.2f} s")
+for rows, theirs in zip(sizes, peers, strict=True):
     print(f"generate, {rows:,} rows: {theirs:.2f} s, {theirs / ours:.2f}x")

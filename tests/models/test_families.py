@@ -96,6 +96,18 @@ def test_special_ids_come_from_the_tokenizer_and_no_preset_is_inherited(checkpoi
     assert "repetition_penalty" not in generation
 
 
+@pytest.mark.parametrize("family", ["gpt2", "mt5"])
+def test_the_fused_activation_gives_the_logits_of_transformers_own(prepared, family, tmp_path):
+    prepared(family).save(tmp_path)
+    model = load(tmp_path).float()
+    plain, (_, inputs) = (
+        model.auto_class.from_pretrained(tmp_path).float(),
+        model.laid_out(NextToken.examples(model, PAIRS)),
+    )
+    assert torch.nn.GELU in {*map(type, model.modules())} - {*map(type, plain.modules())}
+    torch.testing.assert_close(model.network(**inputs).logits, plain(**inputs).logits, atol=1e-4, rtol=1e-4)
+
+
 def test_logits_are_computed_only_where_there_is_a_label(prepared):
     model, rows = prepared("xlm-roberta"), []
     model.network.get_output_embeddings().register_forward_hook(lambda _, __, logits: rows.append(logits.shape[1]))

@@ -15,6 +15,7 @@ from transformers import (
     PreTrainedModel,
     PreTrainedTokenizerFast,
 )
+from transformers.activations import NewGELUActivation
 from transformers.utils import logging
 
 from lalia import hardware
@@ -83,6 +84,11 @@ def load_network(
         raise ValueError(f"its file lacks {len(missing)} of the weights that are needed, such as {missing[0]}")
     hardware.reuse_memory()
     return cast(PreTrainedModel, network)
+
+
+def fused(activation: torch.nn.Module) -> torch.nn.Module:
+    """GPT-2's and mT5's GELU is written as eight operations, each of which keeps its result for the backward pass."""
+    return torch.nn.GELU("tanh") if isinstance(activation, NewGELUActivation) else activation
 
 
 def vocabulary_layers(model: torch.nn.Module) -> set[torch.nn.Module]:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from transformers import Cache, GenerationConfig, PreTrainedModel
 
-from lalia.models.loading import load_network, quiet
+from lalia.models.loading import fused, load_network, quiet
 from lalia.models.prompting import Prompter
 from lalia.models.template import Template, Window
 from lalia.models.tokenizer import TextTokenizer
@@ -36,6 +36,9 @@ class ReplyModel(Writer):
         self._arguments = set(inspect.signature(network.forward).parameters)
         self._cache_name = next((n for n in ("cache", "cache_params") if n in self._arguments), "past_key_values")
         network.get_output_embeddings().register_forward_pre_hook(_only_wanted)
+        for name, module in list(network.named_modules()):
+            if (faster := fused(module)) is not module:
+                network.set_submodule(name, faster)
 
     @property
     def has_encoder(self) -> bool:

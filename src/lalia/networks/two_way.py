@@ -13,6 +13,7 @@ from transformers.activations import ACT2FN
 
 from lalia.dialogue import Dialogue
 from lalia.models.anatomy import Layer, anatomy_of
+from lalia.models.loading import fused
 from lalia.models.padding import padded
 from lalia.models.template import Ids, Template
 from lalia.models.tokenizer import TextTokenizer
@@ -48,6 +49,7 @@ class SharedWriter(OwnWriter):
             AutoConfig.for_model(**shape.config), dtype=torch.float32
         )
         self._parts = parts = anatomy_of(self.network)
+        self.activation = fused(ACT2FN[parts.activation])
         self.tasks, self.styles = (nn.Parameter(0.01 * torch.randn(2, parts.tokens.shape[1])) for _ in range(_TAGS))
         self.register_buffer("positions", None if parts.positions is None else parts.positions.clone())
         self.register_buffer("rotary", parts.rotary and torch.stack(parts.rotary))
@@ -90,7 +92,7 @@ class SharedWriter(OwnWriter):
             states = self._after(layer, states, (written + read) / 2)
         states = states[wanted]
         if parts.exit_dense is not None:
-            states = ACT2FN[parts.activation](parts.exit_dense(states))
+            states = self.activation(parts.exit_dense(states))
         return _normed(parts.output, _normed(parts.exit_norm, states))
 
     def _embedded(self, ids: Tensor, first: int, extra: Tensor | int) -> Tensor:
@@ -120,10 +122,10 @@ class SharedWriter(OwnWriter):
         return scaled_dot_product_attention(query, key, value, sees, enable_gqa=grouped).transpose(1, 2).flatten(2)
 
     def _after(self, layer: Layer, states: Tensor, mixed: Tensor) -> Tensor:
-        late, activation = self._parts.entry_norm is not None, ACT2FN[self._parts.activation]
+        late = self._parts.entry_norm is not None
         states = states + layer.out(mixed)
         normed = _normed(layer.attention_norm if late else layer.feed_norm, states)
-        wide = activation(layer.up[0](normed))
+        wide = self.activation(layer.up[0](normed))
         wide = wide * layer.up[1](normed) if len(layer.up) == 2 else wide
         return _normed(layer.feed_norm, normed + layer.down(wide)) if late else states + layer.down(wide)
 
