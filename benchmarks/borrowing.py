@@ -1,4 +1,4 @@
-"""What --source and --text gain: builds with and without them, in bits per character on the Greek test set.
+"""What --source and --text gain: builds with and without them, in bits per character and R10@1 on the Greek test set.
 
 python benchmarks/borrowing.py DATA OUT --dialogues 128 --minutes 10
 python benchmarks/borrowing.py DATA OUT --minutes 60 --only with
@@ -30,3 +30,4 @@ for name in [options.only] if options.only else ["with", "without"]:
     common = ["--valid", greek / "valid.el.jsonl.xz", "--lang", "el", "--minutes", options.minutes, *more]
     report(name, lalia("build", train, "--out", options.out / name, *common, *borrowed * (name == "with")))
     measure(options.out / name, greek / "test.el.jsonl.xz", "bits_per_char")
+    measure(options.out / name, greek / "test.el.rank.jsonl.xz", "r@1")
