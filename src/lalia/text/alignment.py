@@ -62,6 +62,7 @@ def _nearest(own: Floats, theirs: Floats) -> list[int]:
     """A word that is near to everything is no one's translation, so one more column takes its crowding off."""
     import faiss
 
+    own, theirs = own.astype(np.float32), theirs.astype(np.float32)
     crowding = faiss.knn(theirs, own, min(_NEIGHBOURS, len(own)), faiss.METRIC_INNER_PRODUCT)[0].mean(1)
     asked = np.pad(2 * own, ((0, 0), (0, 1)), constant_values=-1)
     return list(faiss.knn(asked, np.column_stack([theirs, crowding]), 1, faiss.METRIC_INNER_PRODUCT)[1][:, 0])
