@@ -53,8 +53,8 @@ def test_an_assistant_in_another_script_with_markup_in_its_text(small, checkpoin
 
 def test_minutes_bound_the_build(small, tmp_path):
     start = time.monotonic()
-    lalia.build(GREEK * 3, tmp_path / "bot", **small | {"steps": 10**7, "minutes": 0.1})
-    assert time.monotonic() - start < 20
+    lalia.build(GREEK * 3, tmp_path / "bot", **small | {"steps": 10**7, "minutes": 0.25})
+    assert time.monotonic() - start < 25
 
 
 @pytest.mark.parametrize(

@@ -110,12 +110,12 @@ def test_the_command_serves_without_torch_finishes_on_sigterm_and_logs_no_conver
     with subprocess.Popen(command, stderr=subprocess.STDOUT, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = process.stdout.readline().split()[-1].removesuffix("/v1.")
-            request = body("μυστικό", model="greek", n=16, stream=True, temperature=2)
+            request = body("μυστικό", model="greek", n=64, stream=True, temperature=2)
             with httpx.stream("POST", url + CHAT, json=request, timeout=60) as response:
                 process.send_signal(signal.SIGTERM)
                 events = response.read().decode()
             assert (process.wait(20), process.stdout.read()) == (0, "")
         finally:
             process.kill()
-    assert events.count('"finish_reason":"') == 16
+    assert events.count('"finish_reason":"') == 64
     assert events.endswith("data: [DONE]\n\n")

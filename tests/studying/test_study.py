@@ -76,8 +76,7 @@ def table(folder):
     return list(csv.DictReader((folder / "results.csv").open(encoding="utf-8")))
 
 
-def test_the_published_grid_runs_on_stand_ins(data, checkpoint, tmp_path, monkeypatch):
-    monkeypatch.setattr("lalia.studying.writing.curves", lambda *_: "<svg/>")  # The smaller study draws its own.
+def test_the_published_grid_runs_on_stand_ins(data, checkpoint, tmp_path):
     families = {"greek-gpt2": "gpt2", "greek-bert2bert": "greek-bert", "mt5": "mt5", "xglm": "xglm"}
     changes = [f"model.{n}.base={'bert2bert:' * ('bert' in n)}{checkpoint(f)}" for n, f in families.items()]
     changes += [f"evaluation.bertscore_model={checkpoint('bert')}", "evaluation.sample=3", "decoding.max_tokens=3"]

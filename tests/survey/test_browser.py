@@ -8,7 +8,7 @@ import lalia
 FITS = "[...document.querySelectorAll('body *')].every(e => e.getBoundingClientRect().right <= innerWidth)"
 
 
-@pytest.mark.parametrize(("width", "form"), [(340, "scales"), (340, "pairs"), (1280, "scales")])
+@pytest.mark.parametrize(("width", "form"), [(340, "scales"), (1280, "scales"), (340, "pairs"), (1280, "pairs")])
 def test_a_survey_is_taken_by_keyboard_with_a_break(browser, create, link, tmp_path, width, form):
     url, requests = link(survey := create(first="مرحبا" * 20, form=form, pages=2, checks=0, scale=10)), []
     with browser.new_context(viewport={"width": width, "height": 700}) as context:
